@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -52,7 +53,7 @@ func TestOnlyARunThatHandledEachRecordOnceCounts(t *testing.T) {
 		}
 		handlers.Wait()
 		answer, _ := json.Marshal(sample{Count: tally.total().count(), Checksum: tally.total().checksum()})
-		peer := contender{command: []string{"echo", string(answer)}}
+		peer := contender{command: func(context.Context) ([]string, error) { return []string{"echo", string(answer)}, nil }}
 		_, err := peer.spawn(t.Context(), &order{}, new(workload).want(data))
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, c.refusal)
@@ -119,7 +120,7 @@ func TestEveryTargetIsOnAFigureThatIsShown(t *testing.T) {
 	t.Parallel()
 	for _, w := range suite() {
 		runs := func(name string) bool {
-			return slices.ContainsFunc(w.contenders, func(c contender) bool { return c.name == name })
+			return name == bestPeer || slices.ContainsFunc(w.contenders, func(c contender) bool { return c.name == name })
 		}
 		for _, goal := range w.targets {
 			if !runs(goal.Contender) || goal.Versus != "" && !runs(goal.Versus) || !slices.Contains(w.show, goal.Metric) {

@@ -3,7 +3,7 @@
 //
 //	go run . [-brokers HOST:PORT,...] [-only REGEXP] [-runs N] [-scale F] [-cpuprofile DIR] [-out FILE]
 //
-// The workloads are the table in suite.go. It exits with 1 if a run fails, and 0 if a target is
+// The workloads are the tables in suite*.go. It exits with 1 if a run fails, and 0 if a target is
 // merely missed.
 package main
 

@@ -52,6 +52,9 @@ func printTargets(w io.Writer, results []result) {
 			if v.Versus != "" {
 				who, times = who+" ÷ "+v.Versus, "x"
 			}
+			if v.Best {
+				who += " (best peer)"
+			}
 			if v.Met {
 				outcome = "met"
 			}

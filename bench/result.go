@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -34,7 +35,8 @@ type entry struct {
 
 type verdict struct {
 	target
-	Figure float64 `json:"figure"` // a ratio, if the target has Versus
+	Best   bool    `json:"best,omitempty"` // Versus was chosen as the best peer
+	Figure float64 `json:"figure"`         // a ratio, if the target has Versus
 	Met    bool    `json:"met"`
 }
 
@@ -63,17 +65,35 @@ func (r *result) conclude(targets []target) error {
 	}
 	for _, t := range targets {
 		figure, ok := medians[t.Contender][t.Metric]
-		if t.Versus != "" {
+		best := t.Versus == bestPeer
+		if best {
+			t.Versus = r.bestPeer(t)
+		}
+		if best || t.Versus != "" {
 			other := medians[t.Versus][t.Metric]
 			figure, ok = figure/other, ok && other > 0
 		}
 		if !ok {
 			return fmt.Errorf("no figure for the target %+v", t)
 		}
-		r.Verdicts = append(r.Verdicts, verdict{t, figure, t.Relation.holds(figure, t.Bound)})
+		r.Verdicts = append(r.Verdicts, verdict{t, best, figure, t.Relation.holds(figure, t.Bound)})
 	}
 	return nil
 }
+
+// bestPeer names the peer against which a target is hardest to meet.
+func (r *result) bestPeer(t target) (name string) {
+	var best float64
+	for _, e := range r.Contenders {
+		figure, ok := e.Medians[t.Metric]
+		if ok && !isWeir(e.Name) && (name == "" || t.Relation.holds(figure, best)) {
+			name, best = e.Name, figure
+		}
+	}
+	return name
+}
+
+func isWeir(contender string) bool { return strings.HasPrefix(contender, weirName) }
 
 func (e *entry) values(m metric) (values []float64) {
 	for _, run := range e.Runs {

@@ -97,15 +97,19 @@ func (r *runner) tidy(ctx context.Context, scratch string) error {
 	return errors.Join(err, r.kafka.deleteTopics(ctx, scratch))
 }
 
+func (c *contender) commandLine(ctx context.Context) ([]string, error) {
+	if c.command != nil {
+		return c.command(ctx)
+	}
+	self, err := os.Executable()
+	return []string{self, "-trial"}, err
+}
+
 // spawn runs the contender's process, and returns its figures only if it did the whole job.
 func (c *contender) spawn(ctx context.Context, o *order, want total) (figures, error) {
-	command := c.command
-	if command == nil {
-		self, err := os.Executable()
-		if err != nil {
-			return nil, err
-		}
-		command = []string{self, "-trial"}
+	command, err := c.commandLine(ctx)
+	if err != nil {
+		return nil, err
 	}
 	input, err := json.Marshal(o)
 	if err != nil {

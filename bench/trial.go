@@ -16,6 +16,7 @@ import (
 type order struct {
 	Workload, Contender string
 	Brokers             []string
+	CAFile              string // PEM; when it is set, Brokers speak TLS
 	Data                dataset
 	Topic               string // holds Data
 	Count               int    // of the records that a correct run counts

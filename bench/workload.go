@@ -26,9 +26,10 @@ type contender struct {
 	// adds what it handles to the trial's tally.
 	run run
 
-	// command stands in for run, for a peer in another language: it reads an [order] from its
-	// standard input and writes a [sample] to its standard output, both as JSON.
-	command []string
+	// command stands in for run, for a peer that is a program of its own. It builds that program if
+	// need be, and returns its command line. The program reads an [order] from its standard input and
+	// writes a [sample] to its standard output, both as JSON.
+	command func(context.Context) ([]string, error)
 }
 
 type run func(ctx context.Context, t *trial) error
@@ -59,6 +60,10 @@ type target struct {
 	Relation  relation `json:"relation"`
 	Bound     float64  `json:"bound"`
 }
+
+// bestPeer, as a target's Versus, stands for whichever contender does best by the target's metric,
+// among those whose names do not start with Weir's.
+const bestPeer = "the best peer"
 
 type relation string
 
