@@ -17,35 +17,18 @@ const (
 
 // steadyArrivals measures from when a record is due to be sent until its handler starts. The
 // schedule is fixed beforehand, so a stall cannot hide by holding the producer back. Keys with a
-// slow call are left out, since their order obliges them to wait for it. So is the first quarter
-// of the records, while the producer and the broker warm up.
+// slow call are left out, since their order obliges them to wait for it.
 func steadyArrivals(c consumer) run {
 	return func(ctx context.Context, t *trial) error {
-		if err := t.createScratch(ctx); err != nil {
-			return err
-		}
-		t.Topic = t.Scratch
-		var began time.Time
-		started, call := make([]time.Time, t.Data.Records), unevenCost.before(t.tally.addParallel)
-		h := func(partition int32, key, value []byte) {
-			started[idOf(value)] = time.Now()
-			call(partition, key, value)
-		}
-		err := t.during(ctx, c, h, func(ctx context.Context) (err error) {
-			if began, err = t.feed(ctx); err != nil {
-				return err
-			}
-			return t.finish(ctx)
-		})
+		sent, started, err := t.consumeFed(ctx, c, arrivalGap, unevenCost.before(t.tally.addParallel))
 		if err != nil {
 			return err
 		}
-
 		var waits []float64
 		slow := keysWith(t.Data, oneInHundred)
 		for r := range t.Data.all() {
-			if !slow[r.keyNumber] && r.id >= t.Data.Records/4 {
-				waits = append(waits, 1000*started[r.id].Sub(dueAt(began, r.id)).Seconds())
+			if !slow[r.keyNumber] && r.id >= t.warmUp() {
+				waits = append(waits, millis(started[r.id].Sub(dueAt(sent[0], r.id, arrivalGap))))
 			}
 		}
 		t.figures[waitP50], t.figures[waitP99] = percentile(waits, 50), percentile(waits, 99)
@@ -53,26 +36,60 @@ func steadyArrivals(c consumer) run {
 	}
 }
 
-func dueAt(began time.Time, id int) time.Time { return began.Add(time.Duration(id) * arrivalGap) }
+// warmUp is the number of records that go untimed while the producer and the broker warm up.
+func (t *trial) warmUp() int { return t.Data.Records / 4 }
 
-// feed produces the data on schedule, once the consumer is fetching.
-func (t *trial) feed(ctx context.Context) (began time.Time, err error) {
+func millis(d time.Duration) float64 { return 1000 * d.Seconds() }
+
+func dueAt(began time.Time, id int, gap time.Duration) time.Time {
+	return began.Add(time.Duration(id) * gap)
+}
+
+// readScratch makes a new, empty topic the one that consumers read.
+func (t *trial) readScratch(ctx context.Context) error {
+	t.Topic = t.Scratch
+	return t.createScratch(ctx)
+}
+
+// consumeFed runs a consumer on records that arrive a gap apart. It returns, by id, when each was
+// sent and when its handler started.
+func (t *trial) consumeFed(ctx context.Context, c consumer, gap time.Duration, h handler) (sent, started []time.Time, err error) {
+	if err := t.readScratch(ctx); err != nil {
+		return nil, nil, err
+	}
+	started = make([]time.Time, t.Data.Records)
+	timed := func(partition int32, key, value []byte) {
+		started[idOf(value)] = time.Now()
+		h(partition, key, value)
+	}
+	err = t.during(ctx, c, timed, func(ctx context.Context) (err error) {
+		if sent, err = t.feed(ctx, gap); err != nil {
+			return err
+		}
+		return t.finish(ctx)
+	})
+	return sent, started, err
+}
+
+// feed produces the data on schedule, once the consumer is fetching, and says when it sent each record.
+func (t *trial) feed(ctx context.Context, gap time.Duration) ([]time.Time, error) {
 	client, err := kgo.NewClient(kgo.SeedBrokers(t.Brokers...), kgo.DefaultProduceTopic(t.Topic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.MaxBufferedRecords(t.Data.Records))
 	if err != nil {
-		return began, err
+		return nil, err
 	}
 	defer client.Close()
 	if err := until(ctx, t.meter.started); err != nil {
-		return began, err
+		return nil, err
 	}
 	var failure firstError
-	began = time.Now()
+	sent := make([]time.Time, t.Data.Records)
 	for r := range t.Data.all() {
-		if early := time.Until(dueAt(began, r.id)); early > 0 {
+		if early := time.Until(dueAt(sent[0], r.id, gap)); early > 0 {
 			time.Sleep(max(early, time.Millisecond))
 		}
+		sent[r.id] = time.Now()
 		client.Produce(ctx, r.export(), failure.promise)
 	}
-	return began, failure.flush(ctx, client)
+	return sent, failure.flush(ctx, client)
 }

@@ -19,6 +19,8 @@ func suite() []workload {
 		produceWorkloads(),
 		keyWorkloads(),
 		failureWorkloads(),
+		interfaceWorkloads(),
+		latencyWorkloads(),
 		cliWorkloads(),
 	)
 }
