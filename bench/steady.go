@@ -79,6 +79,10 @@ func (t *trial) feed(ctx context.Context, gap time.Duration) ([]time.Time, error
 		return nil, err
 	}
 	defer client.Close()
+	// Records that queued behind this would spoil the start of the schedule.
+	if _, _, err := client.ProducerID(ctx); err != nil {
+		return nil, err
+	}
 	if err := until(ctx, t.meter.started); err != nil {
 		return nil, err
 	}
