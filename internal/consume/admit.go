@@ -98,7 +98,9 @@ func (r *reader) detach(records []batch.Record) (err error) {
 	defer retry.Recover(&err)
 	for i := range records {
 		record, hash := &records[i], uint64(schedule.NoKey)
-		record.Detach()
+		if heapSize(record) < r.rest.Pinned { // else its buffer holds little besides
+			record.Detach()
+		}
 		key := record.Key
 		if e.cfg.Key != nil {
 			key = e.cfg.Key(&r.owner.Origin, record)

@@ -26,8 +26,10 @@ type memory struct {
 	starved     []*pass // readers that wait for other partitions to free the queue's share
 }
 
-// recordCost allows an eighth for the allocator's size classes.
-func recordCost(r *batch.Record) int64 { return int64(r.Size()+r.Size()/8) + itemOverhead }
+// heapSize allows an eighth for the allocator's size classes.
+func heapSize(r *batch.Record) int64 { return int64(r.Size() + r.Size()/8) }
+
+func recordCost(r *batch.Record) int64 { return heapSize(r) + itemOverhead }
 
 func failureCost(err error) int64 {
 	if panicked, ok := errors.AsType[*retry.PanicError](err); ok {
@@ -48,7 +50,7 @@ func outputCost(records int, messages []*kgo.Record) int64 {
 }
 
 // queueRoom returns how many more bytes a pass may queue; the record that crosses that line
-// still fits. Half the share is split evenly and the rest is common, so a partition can use
+// still fits, at the fetcher's expense. Half the share is split evenly and the rest is common, so a partition can use
 // what others do not, and a stuck one cannot take what they need. An eighth is kept back for
 // partitions that are assigned later.
 func (e *Engine) queueRoom(p *pass) int64 {
@@ -62,6 +64,9 @@ func (e *Engine) ownShare() int64 { return max(e.shares.queue/int64(2*max(len(e.
 func (e *Engine) charge(p *pass, bytes int64) {
 	p.bytes += bytes
 	e.queued += bytes
+	if over := e.queued - e.shares.queue; over > 0 || over-bytes > 0 {
+		e.fetcher.Owe(max(over, 0))
+	}
 	if bytes < 0 && len(e.starved) > 0 {
 		signal(e.starved[0].wake)
 		e.starved = e.starved[1:]

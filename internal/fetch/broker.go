@@ -51,12 +51,14 @@ func (c *Cursor) target() target {
 
 func (t target) stale() bool { return t.moves != t.cursor.moves }
 
-// plan is one fetch. Its bytes are reserved in the raw pool.
+// plan is one fetch.
 type plan struct {
-	targets []target
-	bytes   int64
-	wait    time.Duration
-	rack    string
+	targets  []target
+	bytes    int64 // the response's limit
+	reserved int64 // of the raw pool
+	idle     bool  // it expects no data
+	wait     time.Duration
+	rack     string
 }
 
 func (b *broker) run() {
@@ -108,7 +110,7 @@ func (b *broker) plan(now time.Time, cancel context.CancelFunc) plan {
 	if now.After(b.racklessUntil) {
 		p.rack = b.f.rack
 	}
-	admitted, readAhead := budget.raw.admits(p.bytes), budget.admitsReadAhead(p.bytes)
+	admitted, readAhead := budget.admitsFetch(p.bytes), budget.admitsReadAhead(p.bytes)
 	b.shortOfMemory = !admitted || !readAhead
 
 	for _, c := range b.cursors {
@@ -138,12 +140,32 @@ func (b *broker) plan(now time.Time, cancel context.CancelFunc) plan {
 	}
 	// Brokers fill a response in order, and only the first partition may exceed its limit.
 	slices.SortFunc(p.targets, func(x, y target) int { return cmp.Compare(x.cursor.served, y.cursor.served) })
-	budget.raw.used += p.bytes
-	b.f.headroom.giveWay(budget)
-	if !slices.ContainsFunc(p.targets, func(t target) bool { return t.cursor.ends.Readable > t.offset }) {
+	if b.reserve(&p); p.idle {
 		b.cancelPoll, b.pollEnds = cancel, now.Add(p.wait)
 	}
 	return p
+}
+
+// reserve allows for a first batch that is known to be larger than the response's limit. That may
+// overfill the pool, which then admits no other fetch.
+func (b *broker) reserve(p *plan) {
+	budget := &b.f.budget
+	p.reserved, p.idle = p.bytes, true
+	for _, t := range p.targets {
+		if t.cursor.ends.Readable > t.offset {
+			p.reserved, p.idle = max(p.reserved, t.cursor.largest), false
+		}
+	}
+	if budget.raw.used += p.reserved; p.idle {
+		budget.polled += p.reserved
+	}
+	b.f.headroom.giveWay(budget)
+}
+
+func (b *broker) unreserve(p *plan) {
+	if b.f.freeRaw(p.reserved); p.idle {
+		b.f.budget.polled -= p.reserved
+	}
 }
 
 // interrupt has the broker plan again. Cancelling a fetch closes its connection, so only a long

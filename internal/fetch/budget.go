@@ -13,6 +13,9 @@ type budget struct {
 	raw     pool // fetches in flight, and fetched bytes
 	decoded pool // decompressed batches
 	views   pool // the records that Read returns
+
+	polled int64 // the part of raw that idle long polls have reserved
+	owed   int64 // what the fetcher's owner holds beyond its own share; fetches make up for it
 }
 
 func newBudget(bytes int64) budget {
@@ -26,9 +29,14 @@ func (b *budget) used() int64  { return b.raw.used + b.decoded.used + b.views.us
 // that may never come back, and it is how one batch larger than the pool gets through.
 func (p *pool) admits(n int64) bool { return p.used+n <= p.limit || p.used == p.lent }
 
+// admitsFetch is admits for the raw pool, where idle long polls never come to an end either.
+func (b *budget) admitsFetch(n int64) bool {
+	return b.raw.used+b.owed+n <= b.raw.limit || b.raw.used == b.raw.lent+b.polled
+}
+
 // Reading ahead and loans may each fill seven sixteenths of the raw pool. So an eighth is left for
 // partitions that are waiting, however many others are slow or paused.
-func (b *budget) admitsReadAhead(n int64) bool { return b.raw.used+n <= b.raw.limit/16*7 }
+func (b *budget) admitsReadAhead(n int64) bool { return b.raw.used+b.owed+n <= b.raw.limit/16*7 }
 
 func (b *budget) admitsLoan(raw, decoded int64) bool {
 	return b.raw.lent+raw <= b.raw.limit/16*7 && b.decoded.lent+decoded <= b.decoded.limit*3/4

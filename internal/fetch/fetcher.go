@@ -116,11 +116,19 @@ func (f *Fetcher) Buffered() int64 {
 	return f.budget.used()
 }
 
+// Owe has the fetcher make do with that many bytes less, until the next call.
+func (f *Fetcher) Owe(bytes int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.budget.owed = bytes
+	f.freeRaw(0)
+}
+
 // Pressed reports whether memory is short enough that cursors which are not being read should Park.
 func (f *Fetcher) Pressed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.budget.raw.used > f.budget.raw.limit*3/4 || f.decodedFreed != nil
+	return f.budget.raw.used+f.budget.owed > f.budget.raw.limit*3/4 || f.decodedFreed != nil
 }
 
 // Reroute sends each cursor to the leader that the cluster now knows.

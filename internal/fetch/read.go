@@ -21,6 +21,7 @@ type Read struct {
 	Next          int64 // every offset below it is in Records, or holds no record for the user
 	Epoch         int32
 	HighWatermark int64
+	Pinned        int64 // the most memory that keeping one of the records would keep
 	Expired       int64 // offsets that retention removed before they could be read
 }
 
@@ -70,7 +71,7 @@ func (c *Cursor) Read(ctx context.Context, most int) (Read, error) {
 		c.putOff = false
 		read := Read{HighWatermark: c.highWatermark}
 		read.Records, c.damage = c.walker.Read(c.takeViews(most))
-		c.viewsUsed = len(read.Records)
+		c.viewsUsed, read.Pinned = len(read.Records), c.raw+c.decoded
 		if read.Next, read.Epoch = c.walker.Position(); read.Next > from {
 			return read, nil
 		}

@@ -47,7 +47,7 @@ func (b *broker) fetch(ctx context.Context, p plan) {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer f.freeRaw(p.bytes)
+	defer b.unreserve(&p)
 	b.cancelPoll = nil
 	if err != nil {
 		b.requestFailed(ctx, p, err)
