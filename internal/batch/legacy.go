@@ -8,7 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const smallestLegacyMessage = 26
+const (
+	smallestLegacyMessage = 26
+	legacyAttributesAt    = 17
+	legacyTimeAt          = 18
+)
 
 var errMalformedLegacy = errors.New("malformed compressed message set")
 
@@ -25,6 +29,10 @@ func (w *Walker) openLegacy(f frame) error {
 		return errMalformedLegacy
 	}
 	w.open = openBatch{legacy: fetched.Records, left: len(fetched.Records), end: next}
+	// A broker stamps only the wrapper, and that time stands for all that is in it (KIP-32).
+	if f[magicAt] == 1 && f[legacyAttributesAt]&logAppendTimeFlag != 0 {
+		w.open.logAppendTime, w.open.millis = true, f.int64(legacyTimeAt)
+	}
 	return nil
 }
 
@@ -47,11 +55,13 @@ func (w *Walker) readLegacy(dst []Record) []Record {
 	for b := &w.open; b.left > 0 && len(dst) < cap(dst); b.left-- {
 		r := b.legacy[len(b.legacy)-b.left]
 		millis := int64(-1) // the oldest format has no timestamps
-		if !r.Timestamp.IsZero() {
+		if b.logAppendTime {
+			millis = b.millis
+		} else if !r.Timestamp.IsZero() {
 			millis = r.Timestamp.UnixMilli()
 		}
 		dst = append(dst, Record{
-			Offset: r.Offset, Millis: millis, LogAppendTime: r.Attrs.TimestampType() == 1,
+			Offset: r.Offset, Millis: millis, LogAppendTime: b.logAppendTime,
 			Key: slices.Clip(r.Key), Value: slices.Clip(r.Value),
 		})
 		w.next = r.Offset + 1

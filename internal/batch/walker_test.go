@@ -204,3 +204,13 @@ func BenchmarkRead(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*count), "ns/record")
 }
+
+// franz-go gives the producer's time here, so it is no oracle.
+func TestWrappedMessagesTakeTheTimeThatTheBrokerGaveTheirWrapper(t *testing.T) {
+	t.Parallel()
+	c := codecs[1]
+	wrapper := encodeMessage(1, int8(c.id)|logAppendTimeFlag, 0, 5000, nil, c.compress(encodeMessage(1, 0, 0, 7, nil, nil)))
+	if o := walk(load(response{data: wrapper}, decompressor), 1); len(o.records) != 1 || o.records[0].Millis != 5000 || !o.records[0].LogAppendTime {
+		t.Errorf("got %+v", o)
+	}
+}
