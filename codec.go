@@ -122,29 +122,6 @@ func (e *jsonError) Error() string {
 	return fmt.Sprintf("converting between JSON and %v failed with a %T", e.target, e.err)
 }
 
-// owning returns a codec whose encoded bytes share no memory with the value or the codec, so that
-// they can wait in a buffer.
-func owning[T any](codec Codec[T]) Codec[T] {
-	switch any(codec).(type) {
-	case nil, stringCodec, jsonCodec[T]:
-		return codec
-	default:
-		return copying[T]{codec}
-	}
-}
-
-type copying[T any] struct{ Codec[T] }
-
-func (c copying[T]) Encode(ctx context.Context, topic string, v T) ([]byte, error) {
-	data, err := c.Codec.Encode(ctx, topic, v)
-	if err != nil || data == nil {
-		return nil, err
-	}
-	owned := make([]byte, len(data))
-	copy(owned, data)
-	return owned, nil
-}
-
 // tombstone returns what a null value decodes to.
 func tombstone[T any]() (none T, err error) { //nolint:unparam // Callers return both results.
 	if hasNil[T]() {

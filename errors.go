@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir-stream/weir/internal/consume"
+	"github.com/weir-stream/weir/internal/outbox"
 	"github.com/weir-stream/weir/internal/retry"
 )
 
@@ -18,7 +19,7 @@ var (
 
 	// ErrNoTransaction means that a Transactional producer was not given the context of a
 	// running ExactlyOnce handler.
-	ErrNoTransaction = errors.New("no transaction: a Transactional producer needs the context of a running ExactlyOnce handler")
+	ErrNoTransaction = outbox.ErrNoTransaction
 )
 
 // Permanent marks a handler's error as one that no retry can mend: the record goes straight to

@@ -45,6 +45,7 @@ type Producer[K, V any] struct {
 	transactional bool
 	hooked        bool // franz-go hooks are set, and may want the sender's context
 	sender        *produce.Sender
+	stock         produce.Stock[send[K, V]]
 	log           *slog.Logger
 }
 
@@ -61,8 +62,8 @@ func NewProducer[K, V any](c *Client, cfg ProducerConfig[K, V]) (*Producer[K, V]
 		return nil, fmt.Errorf("invalid ProducerConfig: %w", err)
 	}
 	p := &Producer[K, V]{
-		key:           owning(cfg.Key),
-		value:         owning(cfg.Value),
+		key:           cfg.Key,
+		value:         cfg.Value,
 		chain:         chain[K, V]{slices.Clone(cfg.Interceptors), c.log},
 		transactional: cfg.Transactional,
 		log:           c.log,
@@ -114,9 +115,9 @@ func (p *Producer[K, V]) Send(ctx context.Context, m Message[K, V]) (Metadata, e
 
 	err := s.prepare(ctx, &m)
 	if err == nil && m.Timestamp.IsZero() {
-		s.record.Timestamp = time.Now()
+		s.Record.Timestamp = time.Now()
 	}
-	s.record.Timestamp = s.record.Timestamp.Truncate(time.Millisecond)
+	s.Record.Timestamp = s.Record.Timestamp.Truncate(time.Millisecond)
 	md := s.metadata()
 	switch {
 	case err != nil:
@@ -124,7 +125,7 @@ func (p *Producer[K, V]) Send(ctx context.Context, m Message[K, V]) (Metadata, e
 		err = s.join(ctx)
 	default:
 		var abandoned bool
-		if abandoned, err = p.sender.Send(ctx, round, &s.record); !abandoned {
+		if abandoned, err = p.sender.Send(ctx, round, &s.Record); !abandoned {
 			md = s.metadata()
 		}
 	}
@@ -147,7 +148,7 @@ func (p *Producer[K, V]) SendAsync(ctx context.Context, m Message[K, V], done fu
 		p.sendInTransaction(ctx, m, done)
 		return
 	}
-	s := &send[K, V]{producer: p, done: done}
+	s := p.newSend(done)
 	round := p.sender.Begin()
 	if round == nil {
 		s.address(&m)
@@ -155,7 +156,7 @@ func (p *Producer[K, V]) SendAsync(ctx context.Context, m Message[K, V], done fu
 	} else if err := s.prepare(ctx, &m); err != nil {
 		p.refuse(ctx, round, s, err)
 	} else {
-		p.sender.Start(ctx, round, &s.record, s)
+		p.sender.Start(ctx, round, &s.Message, s)
 	}
 }
 
@@ -165,7 +166,7 @@ func (p *Producer[K, V]) refuse(ctx context.Context, round *produce.Round, s *se
 	if box := outbox.From(ctx); box != nil && s.done == nil {
 		box.Fail(s.Unwatched(err))
 	}
-	p.sender.Fail(round, s, err)
+	p.sender.Fail(round, &s.Message, s, err)
 }
 
 func (p *Producer[K, V]) sendInTransaction(ctx context.Context, m Message[K, V], done func(Metadata, error)) {

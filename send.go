@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,28 +13,43 @@ import (
 	"github.com/weir-stream/weir/internal/retry"
 )
 
-var (
-	errProducerClosed = fmt.Errorf("the producer is %w", ErrClosed)
+var errProducerClosed = fmt.Errorf("the producer is %w", ErrClosed)
 
-	errNotTransactional = errors.New("a plain producer would write outside the transaction of this ExactlyOnce handler: " +
-		"set ProducerConfig.Transactional or, to write outside it on purpose, pass another context")
-)
+// maxKeptValue is the largest value whose buffer a send keeps for its next message.
+const maxKeptValue = 1 << 10
 
 // send is one message on its way through a producer.
-//
-// Its size is most of what a message costs beyond franz-go. Sends are not pooled: results come
-// back by partition, which scatters a pool, and the cache misses cost more than allocating does.
 type send[K, V any] struct {
-	record   kgo.Record
+	produce.Message
 	producer *Producer[K, V]
 	done     func(Metadata, error)
 	contexts contexts
 	headers  Headers
+
+	shelf *produce.Shelf[send[K, V]] // nil unless it will be reused
+	value []byte
+}
+
+// newSend returns a send that Finish will put back. A hook may keep the record that it is shown.
+func (p *Producer[K, V]) newSend(done func(Metadata, error)) *send[K, V] {
+	if p.hooked {
+		return &send[K, V]{producer: p, done: done}
+	}
+	s, shelf := p.stock.Take()
+	s.producer, s.done, s.shelf = p, done, shelf
+	return s
+}
+
+func (s *send[K, V]) putBack() {
+	if s.shelf != nil {
+		s.Record, s.done, s.contexts, s.headers = kgo.Record{}, nil, contexts{}, Headers{}
+		s.shelf.Return()
+	}
 }
 
 func (s *send[K, V]) address(m *Message[K, V]) {
-	s.record.Topic, s.record.Partition, s.record.Timestamp = m.Topic, m.TopicPartition().Partition, m.Timestamp
-	s.record.Offset = -1
+	s.Record.Topic, s.Record.Partition, s.Record.Timestamp = m.Topic, m.TopicPartition().Partition, m.Timestamp
+	s.Record.Offset = -1
 	s.headers = m.Headers
 }
 
@@ -49,7 +65,7 @@ func (s *send[K, V]) prepare(ctx context.Context, m *Message[K, V]) (err error) 
 	case p.transactional && !inTransaction:
 		return ErrNoTransaction
 	case !p.transactional && inTransaction:
-		return errNotTransactional
+		return outbox.ErrNotTransactional
 	case m.Topic == "":
 		return errors.New("the message has no topic: set Message.Topic")
 	case m.Partition != nil && *m.Partition < 0:
@@ -58,26 +74,50 @@ func (s *send[K, V]) prepare(ctx context.Context, m *Message[K, V]) (err error) 
 		return errors.New("the timestamp is before 1970, which Kafka cannot store")
 	}
 
+	if err := s.encode(ctx, m); err != nil {
+		return err
+	}
+	s.Record.Headers = produce.Headers(m.Headers.wire)
+	if p.hooked {
+		s.Record.Context = context.WithoutCancel(ctx)
+	}
+	return nil
+}
+
+// encode leaves the record with bytes of its own, since it will wait in a buffer.
+func (s *send[K, V]) encode(ctx context.Context, m *Message[K, V]) error {
+	p, r := s.producer, &s.Record
 	if p.key != nil {
-		if s.record.Key, err = p.key.Encode(ctx, m.Topic, m.Key); err != nil {
+		key, err := p.key.Encode(ctx, m.Topic, m.Key)
+		if err != nil {
 			return fmt.Errorf("encoding the key: %w", err)
 		}
-	}
-	if !m.Tombstone {
-		if s.record.Value, err = p.value.Encode(ctx, m.Topic, m.Value); err != nil {
-			return fmt.Errorf("encoding the value: %w", err)
+		// Keys are never reused, since Metadata shows them to the user.
+		if r.Key = key; !allocates(p.key) {
+			r.Key = bytes.Clone(key)
 		}
 	}
-	s.record.Headers = produce.Headers(m.Headers.wire)
-	if p.hooked {
-		s.record.Context = context.WithoutCancel(ctx)
+	if m.Tombstone {
+		return nil
+	}
+	value, err := p.value.Encode(ctx, m.Topic, m.Value)
+	switch {
+	case err != nil:
+		return fmt.Errorf("encoding the value: %w", err)
+	case allocates(p.value):
+		r.Value = value
+	case len(value) == 0 || len(value) > maxKeptValue:
+		r.Value = bytes.Clone(value)
+	default:
+		s.value = append(s.value[:0], value...)
+		r.Value = s.value
 	}
 	return nil
 }
 
 // join hands the record to the attempt that ctx belongs to.
 func (s *send[K, V]) join(ctx context.Context) error {
-	if !outbox.From(ctx).Add(&s.record) {
+	if !outbox.From(ctx).Add(&s.Record) {
 		return ErrNoTransaction
 	}
 	return nil
@@ -85,7 +125,7 @@ func (s *send[K, V]) join(ctx context.Context) error {
 
 // metadata must not be called while franz-go or an outbox has the record.
 func (s *send[K, V]) metadata() Metadata {
-	r := &s.record
+	r := &s.Record
 	return Metadata{TopicPartition{r.Topic, r.Partition}, r.Offset, r.Timestamp, r.Key, s.headers}
 }
 
@@ -94,11 +134,12 @@ func (s *send[K, V]) Unwatched(err error) error {
 	if s.done != nil {
 		return nil
 	}
-	return sendError(s.record.Topic, err)
+	return sendError(s.Record.Topic, err)
 }
 
 // Finish is part of produce.Receiver.
 func (s *send[K, V]) Finish(err error) {
+	defer s.putBack()
 	p, md := s.producer, s.metadata()
 	err = sendError(md.Topic, err)
 	p.chain.onAcknowledgement(&s.contexts, &md, err)
@@ -123,4 +164,14 @@ func sendError(topic string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("sending to topic %.249q: %w", topic, err)
+}
+
+// allocates reports whether a codec's bytes are known to share no memory with the value or the codec.
+func allocates[T any](codec Codec[T]) bool {
+	switch any(codec).(type) {
+	case stringCodec, jsonCodec[T]:
+		return true
+	default:
+		return false
+	}
 }

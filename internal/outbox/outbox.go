@@ -4,9 +4,18 @@ package outbox
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A producer and a handler that do not fit each other give these.
+var (
+	ErrNoTransaction = errors.New("no transaction: a Transactional producer needs the context of a running ExactlyOnce handler")
+
+	ErrNotTransactional = errors.New("a plain producer would write outside the transaction of this ExactlyOnce handler: " +
+		"set ProducerConfig.Transactional or, to write outside it on purpose, pass another context")
 )
 
 // Outbox is the context of one attempt. Being the context saves an allocation per record.

@@ -3,6 +3,8 @@ package produce
 import (
 	"reflect"
 	"runtime"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // A Receiver hears the result of one record.
@@ -13,21 +15,26 @@ type Receiver interface {
 	Finish(err error)
 }
 
-type result struct {
-	to    Receiver
-	err   error
-	round *Round
-	held  load
+// Message is a record whose result will go to a receiver. It may be used again, for the same
+// Sender, from the moment that the receiver's Finish is called.
+type Message struct {
+	Record kgo.Record
+
+	to      Receiver
+	round   *Round
+	held    load
+	err     error
+	promise func(*kgo.Record, error) // made once
 }
 
 // finish queues a result for its receiver. It runs on the client's goroutine, and never blocks.
-func (s *Sender) finish(r result) {
-	if r.err != nil {
-		s.Lose(r.to.Unwatched(r.err))
+func (s *Sender) finish(m *Message, err error) {
+	if m.err = err; err != nil {
+		s.Lose(m.to.Unwatched(err))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.results = append(s.results, r)
+	s.results = append(s.results, m)
 	if !s.calling {
 		s.calling = true
 		go Callback(s.callBack)
@@ -39,16 +46,16 @@ func (s *Sender) callBack() {
 	for batch := s.nextBatch(nil); batch != nil; batch = s.nextBatch(batch) {
 		var sends int
 		var freed load
-		for i := range batch {
-			r := &batch[i]
-			r.to.Finish(r.err)
+		for i, m := range batch {
+			round := m.round
 			sends++
-			freed.records += r.held.records
-			freed.bytes += r.held.bytes
+			freed.records += m.held.records
+			freed.bytes += m.held.bytes
+			m.to.Finish(m.err)
 			// Ending a run of sends at once keeps this goroutine off the senders' lock.
-			if i == len(batch)-1 || batch[i+1].round != r.round {
-				if r.round != nil {
-					s.gate.end(r.round, sends, freed)
+			if i == len(batch)-1 || batch[i+1].round != round {
+				if round != nil {
+					s.gate.end(round, sends, freed)
 				}
 				sends, freed = 0, load{}
 			}
@@ -57,7 +64,7 @@ func (s *Sender) callBack() {
 }
 
 // nextBatch trades a slice that is done with for the waiting results, or nil if there are none.
-func (s *Sender) nextBatch(used []result) []result {
+func (s *Sender) nextBatch(used []*Message) []*Message {
 	clear(used)
 	s.mu.Lock()
 	defer s.mu.Unlock()

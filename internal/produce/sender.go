@@ -26,8 +26,8 @@ type Sender struct {
 	_ [64]byte // senders write above this line and results below; keep them in separate cache lines
 
 	mu        sync.Mutex
-	results   []result // waiting for their callbacks
-	spare     []result
+	results   []*Message // waiting for their callbacks
+	spare     []*Message
 	calling   bool // a goroutine is working through results
 	lost      int  // unwatched failures since the last flush
 	firstLost error
@@ -53,20 +53,23 @@ func (s *Sender) Begin() *Round { return s.gate.begin() }
 func (s *Sender) End(r *Round) { s.gate.end(r, 1, load{}) }
 
 // Start buffers the record, once there is room, and ends the send when the receiver has its result.
-func (s *Sender) Start(ctx context.Context, r *Round, record *kgo.Record, to Receiver) {
-	bytes := size(record)
+func (s *Sender) Start(ctx context.Context, r *Round, m *Message, to Receiver) {
+	bytes := size(&m.Record)
 	if err := s.admit(ctx, bytes); err != nil {
-		s.Fail(r, to, err)
+		s.Fail(r, m, to, err)
 		return
 	}
-	s.kafka.Produce(context.Background(), record, func(_ *kgo.Record, err error) {
-		s.finish(result{to, s.translate(err), r, load{1, bytes}})
-	})
+	if m.promise == nil {
+		m.promise = func(_ *kgo.Record, err error) { s.finish(m, s.translate(err)) }
+	}
+	m.to, m.round, m.held = to, r, load{1, bytes}
+	s.kafka.Produce(context.Background(), &m.Record, m.promise)
 }
 
 // Fail is Start for a record that will not be sent. The round is nil if Begin refused it.
-func (s *Sender) Fail(r *Round, to Receiver, err error) {
-	s.finish(result{to: to, err: err, round: r})
+func (s *Sender) Fail(r *Round, m *Message, to Receiver, err error) {
+	m.to, m.round, m.held = to, r, load{}
+	s.finish(m, err)
 }
 
 // Send writes the record without lingering, and waits for the result. If ctx ends first the record
