@@ -75,3 +75,26 @@ func TestAnUnwatchedTransactionalFailureFailsOnlyItsOwnAttempt(t *testing.T) {
 	wantErrorSaying(t, p.Flush(bad), "encoding the value: refused")
 	wantErrorSaying(t, bad.Failure(), "refused")
 }
+
+func TestAProducerOfTheWrongKindStopsTheConsumerAndCostsNoRecord(t *testing.T) {
+	t.Parallel()
+	for guarantee, transactional := range map[weir.Guarantee]bool{weir.AtLeastOnce: true, weir.ExactlyOnce: false} {
+		t.Run(guarantee.String(), func(t *testing.T) {
+			t.Parallel()
+			f := newFailureRig(t, 1)
+			f.cfg.Guarantee = guarantee
+			f.Fill(f.topic, 3)
+			p := openProducer(t, f.client, textProducerConfig{Value: weir.String(), Transactional: transactional})
+			err := f.run(func(ctx context.Context, _ weir.Record) error {
+				_, err := p.Send(ctx, textMessage{Topic: f.dlt})
+				return err
+			}).wait()
+			if at, ok := errors.AsType[*weir.RecordError](err); !ok || at.Record.Offset != 0 {
+				t.Errorf("Run returned %v", err)
+			}
+			wantErrorSaying(t, err, "Transactional")
+			f.wantValues(f.dlt)
+			f.AwaitCommit(f.cfg.Group, f.topic, 0, 0)
+		})
+	}
+}

@@ -7,12 +7,17 @@ import (
 
 	"github.com/weir-stream/weir/internal/batch"
 	"github.com/weir-stream/weir/internal/deadletter"
+	"github.com/weir-stream/weir/internal/outbox"
+	"github.com/weir-stream/weir/internal/partition"
 	"github.com/weir-stream/weir/internal/retry"
 )
 
 // failed decides what follows the failure of a call on the job's first width records.
 func (e *Engine) failed(j *job, width int, err error) {
 	p, o := j.pass, j.pass.owner
+	if errors.Is(err, outbox.ErrNoTransaction) && e.cfg.Guarantee != partition.ExactlyOnce || errors.Is(err, outbox.ErrNotTransactional) {
+		e.stop(j.recordError(j.records[0], 1, err)) // It is the program's fault, and would fail every record.
+	}
 	if e.cfg.Guarantee.DoneWhenHanded() {
 		o.handlerErr = err
 		e.logFailure("handler failed; this guarantee does not retry", j, 0, err)
