@@ -34,9 +34,9 @@ func (r *reader) lend(records []batch.Record) {
 // enqueue detaches as many records as there is room for, and queues them by key.
 func (r *reader) enqueue(records []batch.Record) {
 	e := r.e
-	n, cost, room := 0, int64(0), e.queueRoom(r.pass)
-	for most := min(len(records), r.appetite()); n < most && cost < room; n++ {
-		cost += recordCost(&records[n])
+	n, room := 0, e.queueRoom(r.pass)
+	for left, most := room, min(len(records), r.appetite()); n < most && left > 0; n++ {
+		left -= recordCost(&records[n])
 	}
 	if n == 0 {
 		if room <= 0 {
@@ -46,13 +46,7 @@ func (r *reader) enqueue(records []batch.Record) {
 		return
 	}
 	records = r.admit(n)
-	if len(records) < n {
-		cost = 0
-		for i := range records {
-			cost += recordCost(&records[i])
-		}
-	}
-	e.charge(r.pass, cost)
+	e.charge(r.pass, costOf(records))
 
 	var err error
 	e.unlocked(func() { err = r.detach(records) })

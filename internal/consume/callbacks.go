@@ -143,7 +143,7 @@ func (m *Member) lookAround(now time.Time) {
 			idle = append(idle, o)
 		}
 	}
-	m.calls.sample(now)
+	m.sampleCalls(now)
 	m.refreshCommits(now)
 	if g, s := m.membership.Generation(), m.State(); m.joined && m.opening == 0 && (g.ID != s.Generation || g.MemberID != s.MemberID) {
 		m.publish() // KIP-848 moves the epoch without an event.

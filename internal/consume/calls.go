@@ -1,42 +1,52 @@
 package consume
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
-// calls lists the jobs that workers are running, those from before a seek or a handover too.
-// Their progress is sampled, so that no record has to read a clock.
-type calls []call
-
-type call struct {
-	job     *job
-	started int32     // the job's progress at the last sample
-	since   time.Time // the first sample that saw that progress
+// sample is a job's progress as it was last seen. Sampling spares each record a look at the clock.
+type sample struct {
+	started int32
+	since   time.Time // the first look that saw that progress
 }
 
-func (c *calls) add(j *job) {
-	j.call = int32(len(*c))
-	*c = append(*c, call{job: j})
-}
-
-func (c *calls) remove(j *job) {
-	all, last := *c, len(*c)-1
-	all[last].job.call = j.call
-	all[j.call], all[last] = all[last], call{}
-	*c = all[:last]
-}
-
-// sample returns when the oldest handler call that has not returned was first seen, or zero.
-func (c calls) sample(now time.Time) (oldest time.Time) {
-	for i := range c {
-		call, started := &c[i], c[i].job.started.Load()
-		if started <= call.job.done.Load() || call.job.returned.Load() {
-			continue
-		}
-		if started != call.started {
-			call.started, call.since = started, now
-		}
-		if oldest.IsZero() || call.since.Before(oldest) {
-			oldest = call.since
+// sampleCalls returns when the oldest handler call that has not returned was first seen, or zero.
+func (e *Engine) sampleCalls(now time.Time) (oldest time.Time) {
+	look := func(jobs []*job) {
+		for _, j := range jobs {
+			started := j.started.Load()
+			if started <= j.done.Load() || j.returned.Load() {
+				continue
+			}
+			if started != j.sample.started {
+				j.sample = sample{started, now}
+			}
+			if oldest.IsZero() || j.sample.since.Before(oldest) {
+				oldest = j.sample.since
+			}
 		}
 	}
+	for _, o := range e.owned {
+		if o.pass != nil {
+			look(o.pass.jobs)
+		}
+	}
+	for _, jobs := range e.stragglers {
+		look(jobs)
+	}
 	return oldest
+}
+
+// straggled notes that a handler from before a seek or a handover has returned.
+func (e *Engine) straggled(j *job) {
+	tp := j.Partition
+	if e.stragglers[tp] = slices.DeleteFunc(e.stragglers[tp], func(other *job) bool { return other == j }); len(e.stragglers[tp]) > 0 {
+		return
+	}
+	delete(e.stragglers, tp)
+	if o := e.owned[tp]; o != nil {
+		e.regate(o)
+	}
+	e.notify()
 }

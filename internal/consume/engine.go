@@ -59,9 +59,9 @@ type Engine struct {
 	mu          lock
 	changed     chan struct{} // made by a waiter, closed by notify
 	owned       map[topic.Partition]*owned
-	vanished    []*owned                // disowned because their topic was recreated
-	stragglers  map[topic.Partition]int // handlers of fenced passes that have not returned
-	sched       *scheduler              // nil until drive
+	vanished    []*owned                   // disowned because their topic was recreated
+	stragglers  map[topic.Partition][]*job // handlers of fenced passes that have not returned
+	sched       *scheduler                 // nil until drive
 	pauses      pauses
 	goroutines  int
 	rounds      int   // of commits, that have ended
@@ -77,7 +77,7 @@ type Engine struct {
 
 func (e *Engine) init(cfg Config) {
 	e.cfg, e.shares, e.keySeed, e.kick = cfg, cfg.shares(), maphash.MakeSeed(), make(chan struct{}, 1)
-	e.owned, e.stragglers = make(map[topic.Partition]*owned), make(map[topic.Partition]int)
+	e.owned, e.stragglers = make(map[topic.Partition]*owned), make(map[topic.Partition][]*job)
 	e.pullable = make(chan struct{}, 1)
 	e.cfg.Log = e.mu.logger(cfg.Log)
 	e.stopping, e.beginStop = context.WithCancel(context.Background())

@@ -38,7 +38,7 @@ type job struct {
 	started, done atomic.Int32
 	synced        int // how much of it the ledger has
 
-	call     int32       // its index in the engine's calls
+	sample   sample
 	returned atomic.Bool // its ExactlyOnce handler has returned, and it waits for Kafka
 
 	trouble *trouble // nil until something fails
@@ -75,9 +75,8 @@ func (e *Engine) startJob(l *lane) *job {
 		j.items = append(j.items, items...)
 		for _, item := range items {
 			j.storage = append(j.storage, item.Record)
-			j.bytes += recordCost(&item.Record)
 		}
-		j.records = j.storage
+		j.records, j.bytes = j.storage, costOf(j.storage)
 		clear(items)
 		if p.readerWait && p.appetite() > 0 {
 			p.wakeReader()
@@ -99,7 +98,7 @@ func (e *Engine) stopJob(j *job) {
 		p.busy--
 	}
 	j.tally.Settle(0, j.at)
-	j.records, j.at, j.synced = j.records[j.at:], 0, 0
+	j.records, j.at, j.synced, j.sample.started = j.records[j.at:], 0, 0, 0
 	j.started.Store(0)
 	j.done.Store(0)
 }

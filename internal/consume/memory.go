@@ -31,6 +31,13 @@ func heapSize(r *batch.Record) int64 { return int64(r.Size() + r.Size()/8) }
 
 func recordCost(r *batch.Record) int64 { return heapSize(r) + itemOverhead }
 
+func costOf(records []batch.Record) (cost int64) {
+	for i := range records {
+		cost += recordCost(&records[i])
+	}
+	return cost
+}
+
 func failureCost(err error) int64 {
 	if panicked, ok := errors.AsType[*retry.PanicError](err); ok {
 		return failureOverhead + int64(cap(panicked.Stack))

@@ -122,7 +122,7 @@ func (e *Engine) retire(p *pass) {
 		case j.phase != running:
 			e.endJob(j)
 		case e.driver.Handler != nil:
-			e.stragglers[p.owner.Partition]++
+			e.stragglers[j.Partition] = append(e.stragglers[j.Partition], j)
 		}
 	}
 	e.charge(p, -p.bytes)
@@ -145,7 +145,7 @@ func (e *Engine) regate(o *owned) {
 	if p.lane == nil {
 		p.lane = e.sched.NewLane(p, e.fillsBatches())
 	}
-	open := p.intake.Err() == nil && !o.held && !e.pauses.has(o.Partition) && e.stragglers[o.Partition] == 0
+	open := p.intake.Err() == nil && !o.held && !e.pauses.has(o.Partition) && e.stragglers[o.Partition] == nil
 	p.open.Store(open)
 	e.sched.Hold(p.lane, !open)
 	signal(p.wake)
@@ -159,7 +159,7 @@ func (e *Engine) idle(o *owned) bool {
 	if o.pass == nil || o.gone {
 		return true
 	}
-	return !o.inCallback && o.pass.busy == 0 && o.pass.state.Unacked() == 0 && e.stragglers[o.Partition] == 0
+	return !o.inCallback && o.pass.busy == 0 && o.pass.state.Unacked() == 0 && e.stragglers[o.Partition] == nil
 }
 
 // abandon cancels a partition's handlers.

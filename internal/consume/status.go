@@ -93,7 +93,7 @@ func (e *Engine) Status() Status {
 	}
 	var fetchErr error
 	now := time.Now()
-	s.RunningSince = e.calls.sample(now)
+	s.RunningSince = e.sampleCalls(now)
 	for tp, o := range e.owned {
 		if o.pass != nil {
 			var err error

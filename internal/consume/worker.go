@@ -18,7 +18,6 @@ type workers struct {
 	pullable chan struct{}   // for a stream of all partitions
 
 	sprint
-	calls      calls
 	freeJobs   []*job
 	takenItems []*item // scratch for startJob
 }
@@ -119,11 +118,9 @@ func (e *Engine) work() {
 // execute gives up the lock while a started job runs, then deals with the outcome.
 func (e *Engine) execute(j *job) {
 	err := errGoexit
-	e.calls.add(j)
 	e.mu.Unlock()
 	defer func() {
 		e.mu.Lock()
-		e.calls.remove(j)
 		e.finish(j, err)
 	}()
 	err = e.call(j)
@@ -184,25 +181,12 @@ func (e *Engine) finish(j *job, err error) {
 	}
 	switch {
 	case p.state.Fenced():
+		e.straggled(j)
 		e.endJob(j)
-		e.straggled(p.owner)
 	case err != nil:
 		e.failed(j, width, err)
 	default:
 		e.resumeJob(j)
 	}
 	e.progressed(p)
-}
-
-// straggled notes that a handler from before a seek or a handover has returned.
-func (e *Engine) straggled(was *owned) {
-	tp := was.Partition
-	if e.stragglers[tp]--; e.stragglers[tp] > 0 {
-		return
-	}
-	delete(e.stragglers, tp)
-	if o := e.owned[tp]; o != nil {
-		e.regate(o)
-	}
-	e.notify()
 }
