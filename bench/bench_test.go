@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 func TestPercentile(t *testing.T) {
@@ -99,9 +103,42 @@ func TestStoreKeepsOtherWorkloads(t *testing.T) {
 
 func TestRecordsAreJSONOfTheStatedSize(t *testing.T) {
 	t.Parallel()
-	for r := range orders(5000).all() {
-		if !json.Valid(r.value) || len(r.value) != 100 || idOf(r.value) != r.id || keyNumberOf(r.key) != r.keyNumber {
-			t.Fatalf("record %d of key %d is %s: %s", r.id, r.keyNumber, r.key, r.value)
+	for size, records := range map[int]int{20: 100, 100: 5000, 200: 1000, 1_000_000: 2} {
+		for r := range orders(records, withSize(size)).all() {
+			if !json.Valid(r.value) || len(r.value) != size || idOf(r.value) != r.id || keyNumberOf(r.key) != r.keyNumber {
+				t.Fatalf("record %d of key %d is %s: %.300s", r.id, r.keyNumber, r.key, r.value)
+			}
+		}
+	}
+}
+
+func TestLargeValuesCompressLikeRealOnes(t *testing.T) {
+	t.Parallel()
+	var batch []byte
+	for r := range orders(64, withSize(1000)).all() {
+		batch = append(batch, r.value...)
+	}
+	lz4, err := kgo.DefaultCompressor(kgo.Lz4Compression())
+	if err != nil {
+		t.Fatal(err)
+	}
+	small, _ := lz4.Compress(new(bytes.Buffer), batch)
+	if ratio := float64(len(batch)) / float64(len(small)); ratio < 2.5 || ratio > 3.7 {
+		t.Errorf("they compress %.1f:1", ratio)
+	}
+}
+
+func TestOnlyTheStartOfARequestCanBeAFetch(t *testing.T) {
+	t.Parallel()
+	near, far := net.Pipe()
+	defer near.Close()
+	go io.Copy(io.Discard, far) //nolint:errcheck // It ends when near is closed.
+	fetches := 0
+	conn := &watchedConn{Conn: near, onFetch: func(net.Conn) { fetches++ }}
+	const startOfSync, fetch = "\x00\x00\x00\x08\x00\x0e", "\x00\x00\x00\x02\x00\x01"
+	for i, write := range []string{startOfSync, fetch, fetch, fetch} { // The first fetch is the rest of the sync.
+		if _, err := io.WriteString(conn, write); err != nil || fetches != oneIf(i >= 2) {
+			t.Fatalf("after write %d: %d fetches, %v", i, fetches, err)
 		}
 	}
 }

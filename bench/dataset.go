@@ -7,13 +7,12 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"time"
 )
 
 const (
 	// dataVersion is part of each topic's name. Raise it when the records or their batching change.
-	dataVersion = 1
+	dataVersion = 2
 
 	keyPrefix = "account-"
 	digits    = 8 // in a key's number and a value's id
@@ -26,7 +25,8 @@ type dataset struct {
 	Partitions int
 	Keys       int     // drawn at random; 0 gives each record its own
 	Zipf       float64 // the exponent of the keys' popularity; 0 is uniform
-	ValueBytes int     // 100 or more; the rest is padding, which compresses to almost nothing
+	ValueBytes int     // 20 or more
+	Padded     bool    // with one phrase, which compresses to almost nothing, in place of varied text
 	Headers    bool    // three of them
 	Codec      string
 	BatchBytes int  // before compression
@@ -42,7 +42,7 @@ type record struct {
 
 func (d dataset) scaled(by float64) dataset {
 	if !d.Fixed {
-		d.Records = max(int(float64(d.Records)*by), 1000)
+		d.Records = max(int(float64(d.Records)*by), min(1000, d.Records/20))
 	}
 	return d
 }
@@ -55,12 +55,12 @@ func (d dataset) topic() string {
 func (d dataset) all() iter.Seq[*record] {
 	return func(yield func(*record) bool) {
 		random := rand.New(rand.NewPCG(1, 2))
-		nextKey, ends := d.keyChooser(random), make([]int64, d.Partitions)
+		nextKey, nextValue, ends := d.keyChooser(random), d.valueMaker(random), make([]int64, d.Partitions)
 		var r record
 		for r.id = 0; r.id < d.Records; r.id++ {
 			r.keyNumber = nextKey(r.id)
 			r.key = appendDigits(append(r.key[:0], keyPrefix...), r.keyNumber)
-			r.value = appendValue(r.value[:0], random, r.id, d.ValueBytes)
+			r.value = nextValue(r.value[:0], r.id)
 			r.partition = int32(r.keyNumber % d.Partitions)
 			r.offset = ends[r.partition]
 			ends[r.partition]++
@@ -108,26 +108,6 @@ func (d dataset) count(matches func(*record) bool) (n int) {
 }
 
 func timestampOf(id int) time.Time { return time.UnixMilli(1_750_000_000_000 + int64(id)) }
-
-var (
-	events    = []string{"created", "paid", "packed", "shipped", "delivered", "returned"}
-	countries = []string{"DE", "US", "GB", "FR", "JP", "BR", "IN", "NL"}
-)
-
-// appendValue fills an empty b with a JSON object of the given size.
-func appendValue(b []byte, random *rand.Rand, id, size int) []byte {
-	const beforeID, afterID, padding = `","id":"`, `"}`, "handle with care; "
-	b = append(append(b, `{"event":"order.`...), events[random.IntN(len(events))]...)
-	b = append(append(b, `","country":"`...), countries[random.IntN(len(countries))]...)
-	b = strconv.AppendInt(append(b, `","cents":`...), random.Int64N(100_000), 10)
-	b = strconv.AppendInt(append(b, `,"sku":`...), random.Int64N(1000), 10)
-	b = append(b, `,"note":"`...)
-	noteEnd := size - len(beforeID) - digits - len(afterID)
-	for len(b) < noteEnd {
-		b = append(b, padding...)
-	}
-	return append(appendDigits(append(b[:noteEnd], beforeID...), id), afterID...)
-}
 
 func appendDigits(b []byte, n int) []byte {
 	var text [digits]byte

@@ -10,7 +10,7 @@ import (
 // groupOptions are franz-go's defaults, with Weir's isolation level.
 func (t *trial) groupOptions(extra ...kgo.Opt) []kgo.Opt {
 	return append([]kgo.Opt{
-		kgo.SeedBrokers(t.Brokers...), kgo.ConsumerGroup(t.Scratch), kgo.ConsumeTopics(t.Topic),
+		kgo.SeedBrokers(t.Brokers...), kgo.DialTLSConfig(t.tls), kgo.ConsumerGroup(t.Scratch), kgo.ConsumeTopics(t.Topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), t.startOnFetch(),
 	}, extra...)
 }
@@ -19,7 +19,11 @@ func (t *trial) groupOptions(extra ...kgo.Opt) []kgo.Opt {
 // franz-go commits only what came before the latest poll.
 func franzLoop(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
-		client, err := kgo.NewClient(t.groupOptions(poolOptions(pooled)...)...)
+		opts := t.groupOptions()
+		if pooled {
+			opts = append(opts, kgo.WithPools(&pools{batchBytes: t.Data.BatchBytes}))
+		}
+		client, err := kgo.NewClient(opts...)
 		if err != nil {
 			return err
 		}
@@ -45,13 +49,14 @@ func poolOptions(pooled bool) []kgo.Opt {
 	if !pooled {
 		return nil
 	}
-	return []kgo.Opt{kgo.WithPools(new(pools))}
+	return []kgo.Opt{kgo.WithPools(&pools{batchBytes: batchBytes})}
 }
 
 // pools reuses franz-go's records and decompressed bytes, which are then invalid after the handler.
 type pools struct {
-	records freeList[kgo.Record]
-	bytes   freeList[byte]
+	batchBytes int // the most that a batch decompresses to
+	records    freeList[kgo.Record]
+	bytes      freeList[byte]
 }
 
 func (p *pools) GetRecords(n int) []kgo.Record { return p.records.get(n) }
@@ -59,7 +64,7 @@ func (p *pools) PutRecords(s []kgo.Record)     { p.records.put(s) }
 func (p *pools) PutDecompressBytes(b []byte)   { p.bytes.put(b) }
 
 func (p *pools) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
-	return p.bytes.get(batchBytes)
+	return p.bytes.get(p.batchBytes)
 }
 
 // freeList, unlike a sync.Pool, keeps its slices through a garbage collection.

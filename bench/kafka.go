@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,12 +19,20 @@ import (
 
 const (
 	namePrefix = "weir-bench-" // of every topic and group that the benchmark makes
-	ownPort    = "24092"       // not the script's default, so that a developer's cluster survives
+	ownPort    = 24092         // not the script's default, so that a developer's cluster survives
 )
 
-func startKafka(ctx context.Context) (brokers string, err error) {
+// startKafka starts one broker, and notes its addresses in the options.
+func (o *options) startKafka(ctx context.Context) (err error) {
 	log.Print("starting Kafka")
-	return kafkaScript(ctx, "start")
+	// The script's secure listener loses its SASL, so that peers need only TLS.
+	const protocols = "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SSL"
+	if o.brokers, err = kafkaScript(ctx, "start", "1", protocols); err != nil {
+		return err
+	}
+	properties, err := kafkaScript(ctx, "config")
+	o.tlsBrokers, o.caFile = fmt.Sprint("127.0.0.1:", ownPort+4), filepath.Join(filepath.Dir(properties), "ca.pem")
+	return err
 }
 
 func stopKafka() error {
@@ -29,14 +40,30 @@ func stopKafka() error {
 	return err
 }
 
-func kafkaScript(ctx context.Context, verb string) (string, error) {
-	cmd := exec.CommandContext(ctx, "../scripts/kafka", verb)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "KAFKA_PORT="+ownPort), os.Stderr
+func kafkaScript(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "../scripts/kafka", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "KAFKA_SECURE=1", fmt.Sprint("KAFKA_PORT=", ownPort)), os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return "", fmt.Errorf("%v: %w", cmd, err)
 	}
 	return strings.TrimSpace(string(out)), nil
+}
+
+// trusting returns a config that trusts the certificates in a PEM file, or nil if none is named.
+func trusting(caFile string) (*tls.Config, error) {
+	if caFile == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	return &tls.Config{RootCAs: roots}, nil
 }
 
 // cluster does the chores around the measured part of a run.
@@ -45,8 +72,8 @@ type cluster struct {
 	brokers []string
 }
 
-func dialCluster(ctx context.Context, brokers []string) (*cluster, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))
+func dialCluster(ctx context.Context, brokers []string, opts ...kgo.Opt) (*cluster, error) {
+	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(10*time.Millisecond))...)
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +138,16 @@ func (c *cluster) deleteTopics(ctx context.Context, prefix string) error {
 		return err
 	}
 	return deleted.Error()
+}
+
+func (c *cluster) deleteGroups(ctx context.Context, prefix string) error {
+	groups, err := c.ListGroups(ctx)
+	if err != nil {
+		return err
+	}
+	// A group that still has a member, of a run that failed, is left to expire.
+	_, err = c.DeleteGroups(ctx, slices.DeleteFunc(groups.Groups(), func(name string) bool { return !strings.HasPrefix(name, prefix) })...)
+	return err
 }
 
 // readBack gives the handler every committed record of a topic that a contender wrote.

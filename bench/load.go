@@ -6,6 +6,7 @@ import (
 	"log"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -15,12 +16,13 @@ const flushBytes = 32 << 20
 
 var codecs = map[string]kgo.CompressionCodec{
 	"plain": kgo.NoCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	"snappy": kgo.SnappyCompression(), "gzip": kgo.GzipCompression(),
 }
 
 // load makes sure that the dataset's topic holds its records and no others.
 func (c *cluster) load(ctx context.Context, d dataset) error {
-	topic, want := d.topic(), d.ends()
-	if ends, err := c.ends(ctx, topic); err == nil && slices.Equal(ends, want) {
+	topic := d.topic()
+	if ends, err := c.ends(ctx, topic); err == nil && len(ends) > 0 && slices.Equal(ends, d.ends()) {
 		return nil
 	}
 	if err := c.deleteTopics(ctx, topic); err != nil { // what an interrupted load left
@@ -29,12 +31,13 @@ func (c *cluster) load(ctx context.Context, d dataset) error {
 	if err := c.createTopic(ctx, topic, d.Partitions); err != nil {
 		return err
 	}
-	var written volume
+	written, began := volume{}, time.Now()
 	if err := c.write(ctx, d, &written); err != nil {
 		return fmt.Errorf("loading %s: %w", topic, err)
 	}
 	raw, stored := float64(written.raw.Load()), float64(written.stored.Load())
-	log.Printf("loaded %s: %.0f MB, compressed %.1f:1", topic, raw/1e6, raw/stored)
+	log.Printf("loaded %s in %.1f s: %.0f MB, compressed %.1f:1, %.1f records a batch",
+		topic, time.Since(began).Seconds(), raw/1e6, raw/stored, float64(d.Records)/float64(written.batches.Load()))
 	return nil
 }
 
@@ -42,7 +45,7 @@ func (c *cluster) write(ctx context.Context, d dataset, written *volume) error {
 	perFlush := max(flushBytes/d.ValueBytes, 1)
 	client, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.DefaultProduceTopic(d.topic()),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(perFlush),
-		kgo.ProducerBatchCompression(codecs[d.Codec]), kgo.ProducerBatchMaxBytes(int32(d.BatchBytes)), kgo.WithHooks(written))
+		kgo.ProducerBatchCompression(codecs[d.Codec]), kgo.ProducerBatchMaxBytesFn(d.batchLimit), kgo.WithHooks(written))
 	if err != nil {
 		return err
 	}
@@ -64,6 +67,14 @@ func (c *cluster) write(ctx context.Context, d dataset, written *volume) error {
 	return nil
 }
 
+// batchLimit gets past franz-go's minimum of 512 bytes, which it checks by asking about no topic.
+func (d dataset) batchLimit(topic string) int32 {
+	if topic == "" {
+		return batchBytes
+	}
+	return int32(d.BatchBytes)
+}
+
 // export returns a copy that a producer may keep.
 func (r *record) export() *kgo.Record {
 	both := slices.Concat(r.key, r.value)
@@ -79,9 +90,10 @@ func headersOf(r *record) []kgo.RecordHeader {
 }
 
 // volume is a franz-go hook that adds up the bytes of the batches written.
-type volume struct{ raw, stored atomic.Int64 }
+type volume struct{ raw, stored, batches atomic.Int64 }
 
 func (v *volume) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, m kgo.ProduceBatchMetrics) {
+	v.batches.Add(1)
 	v.raw.Add(int64(m.UncompressedBytes))
 	v.stored.Add(int64(m.CompressedBytes))
 }

@@ -14,7 +14,8 @@ import (
 
 // meter measures this process between the first start and the first stop.
 type meter struct {
-	profile string // the file for a CPU profile, if any
+	profile   string // the file for a CPU profile, if any
+	elsewhere bool   // the work is a child's, so this process's memory says nothing
 
 	mu       sync.Mutex
 	from, to reading
@@ -93,10 +94,14 @@ func (m *meter) report(f figures, records int) error {
 	}
 	n := float64(records)
 	f[rate] = n / m.elapsed().Seconds()
-	f[cpu] = float64(m.to.cpu-m.from.cpu) / n
-	f[allocs] = float64(m.to.allocs-m.from.allocs) / n
-	if m.to.peakKiB > 0 {
-		f[peakRSS] = float64(m.to.peakKiB) / 1024
+	if f[cpu] == 0 {
+		f[cpu] = float64(m.to.cpu-m.from.cpu) / n
+	}
+	if !m.elsewhere {
+		f[allocs] = float64(m.to.allocs-m.from.allocs) / n
+		if m.to.peakKiB > 0 {
+			f[peakRSS] = float64(m.to.peakKiB) / 1024
+		}
 	}
 	if m.err != nil || m.profile == "" {
 		return m.err

@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"runtime"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-stream/weir"
 )
+
+// linger is the default of Weir and franz-go, and is given to the other producers.
+const linger = 10 * time.Millisecond
 
 type message = weir.Message[[]byte, []byte]
 
@@ -34,6 +39,7 @@ func produceAll(p producer) run {
 			copy(memory[r.id*size:], r.key)
 			copy(memory[r.id*size+keyBytes:], r.value)
 		}
+		runtime.GC() // of what making them left
 		err = p(ctx, t, func(yield func(key, value []byte) bool) {
 			for both := range slices.Chunk(memory, size) {
 				if !yield(both[:keyBytes], both[keyBytes:]) {

@@ -9,6 +9,11 @@ import (
 	"strings"
 )
 
+// onceMark follows the figures of a peer that was dropped after one run.
+const onceMark = "¹"
+
+var onceNote = fmt.Sprintf("%s One run only, since it took over %d times the best peer's CPU.", onceMark, slowFactor)
+
 // printFigures prints a workload's medians, with the range of the runs for the first metric.
 func printFigures(w io.Writer, r *result) {
 	fmt.Fprintf(w, "### %s\n\n%s. %s records; median of %d.\n\n", r.Workload, r.About, number(float64(r.Data.Records)), len(r.Contenders[0].Runs))
@@ -25,14 +30,19 @@ func printFigures(w io.Writer, r *result) {
 		printRow(w, cells...)
 	}
 	fmt.Fprintln(w)
+	if slices.ContainsFunc(r.Contenders, func(e entry) bool { return e.Dropped }) {
+		fmt.Fprintf(w, "%s\n\n", onceNote)
+	}
 }
 
-func (e *entry) cell(m metric, withRange bool) string {
+func (e entry) cell(m metric, withRange bool) string {
 	median, ok := e.Medians[m]
 	values := e.values(m)
 	switch low, high := slices.Min(values), slices.Max(values); {
 	case !ok:
 		return "n/a"
+	case e.Dropped:
+		return number(median) + onceMark
 	case withRange && low < high:
 		return fmt.Sprintf("%s (%s to %s)", number(median), number(low), number(high))
 	default:
@@ -41,10 +51,6 @@ func (e *entry) cell(m metric, withRange bool) string {
 }
 
 func printTargets(w io.Writer, results []result) {
-	if len(results) == 0 {
-		return
-	}
-	fmt.Fprintf(w, "### Targets\n\n%s; scale %v.\n\n", results[0].Platform, results[0].Scale)
 	printHeads(w, "Workload", "Contender", "Metric", "Result", "Target", "Verdict")
 	for _, r := range results {
 		for _, v := range r.Verdicts {

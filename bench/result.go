@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +21,9 @@ type result struct {
 	Scale      float64   `json:"scale"`
 	Profiled   bool      `json:"profiled"`
 	At         time.Time `json:"at"`
-	Platform   string    `json:"platform"`
+	Partial    bool      `json:"partial,omitempty"` // -contenders chose who ran
+	Matrix     bool      `json:"matrix,omitempty"`
+	Setup      setup     `json:"setup"`
 	Show       []metric  `json:"show"`
 	Contenders []entry   `json:"contenders"`
 	Verdicts   []verdict `json:"verdicts"`
@@ -29,6 +31,7 @@ type result struct {
 
 type entry struct {
 	Name    string    `json:"name"`
+	Dropped bool      `json:"dropped,omitempty"` // after one run, as too slow to matter
 	Medians figures   `json:"medians"`
 	Runs    []figures `json:"runs"`
 }
@@ -40,16 +43,29 @@ type verdict struct {
 	Met    bool    `json:"met"`
 }
 
-func newResult(w *workload, data dataset, o *options) result {
+func newResult(w *workload, data dataset, o *options, s setup) result {
 	r := result{
 		Workload: w.name, About: w.about, Data: data, Scale: o.scale, Profiled: o.profiles != "", Show: w.show,
-		At:       time.Now().UTC().Truncate(time.Second),
-		Platform: fmt.Sprintf("%s %s/%s, %d cores", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0)),
+		At: time.Now().UTC().Truncate(time.Second), Partial: o.contenders.String() != "", Matrix: w.matrix, Setup: s,
 	}
 	for _, c := range w.contenders {
 		r.Contenders = append(r.Contenders, entry{Name: c.name})
 	}
 	return r
+}
+
+// dropSlow marks the peers whose first run was far behind the best peer's, and that no target names.
+func (r *result) dropSlow(targets []target) {
+	least := math.Inf(1)
+	for _, e := range r.Contenders {
+		if isPeer(e.Name) {
+			least = min(least, e.Runs[0][cpu])
+		}
+	}
+	for i, e := range r.Contenders {
+		named := slices.ContainsFunc(targets, func(t target) bool { return t.Versus == e.Name })
+		r.Contenders[i].Dropped = isPeer(e.Name) && !named && e.Runs[0][cpu] > slowFactor*least
+	}
 }
 
 // conclude takes the medians of the runs, and holds them against the targets.
@@ -67,11 +83,14 @@ func (r *result) conclude(targets []target) error {
 		figure, ok := medians[t.Contender][t.Metric]
 		best := t.Versus == bestPeer
 		if best {
-			t.Versus = r.bestPeer(t)
+			t.Versus = r.best(t.Metric, t.Relation, isPeer)
 		}
 		if best || t.Versus != "" {
 			other := medians[t.Versus][t.Metric]
 			figure, ok = figure/other, ok && other > 0
+		}
+		if !ok && r.Partial {
+			continue
 		}
 		if !ok {
 			return fmt.Errorf("no figure for the target %+v", t)
@@ -81,21 +100,29 @@ func (r *result) conclude(targets []target) error {
 	return nil
 }
 
-// bestPeer names the peer against which a target is hardest to meet.
-func (r *result) bestPeer(t target) (name string) {
+// best names the eligible contender whose median stands in that relation to all the others'.
+func (r *result) best(m metric, better relation, eligible func(name string) bool) (name string) {
 	var best float64
 	for _, e := range r.Contenders {
-		figure, ok := e.Medians[t.Metric]
-		if ok && !isWeir(e.Name) && (name == "" || t.Relation.holds(figure, best)) {
+		figure, ok := e.Medians[m]
+		if ok && eligible(e.Name) && (name == "" || better.holds(figure, best)) {
 			name, best = e.Name, figure
 		}
 	}
 	return name
 }
 
-func isWeir(contender string) bool { return strings.HasPrefix(contender, weirName) }
+// entry is empty for a contender that did not run.
+func (r *result) entry(name string) entry {
+	if i := slices.IndexFunc(r.Contenders, func(e entry) bool { return e.Name == name }); i >= 0 {
+		return r.Contenders[i]
+	}
+	return entry{}
+}
 
-func (e *entry) values(m metric) (values []float64) {
+func isPeer(contender string) bool { return !strings.HasPrefix(contender, weirName) }
+
+func (e entry) values(m metric) (values []float64) {
 	for _, run := range e.Runs {
 		values = append(values, run[m])
 	}
@@ -111,22 +138,30 @@ func percentile(values []float64, percent float64) float64 {
 	return sorted[below] + (sorted[above]-sorted[below])*(rank-float64(below))
 }
 
-// store puts a result in a file of results, in place of an earlier one for its workload.
-func store(path string, r result) error {
-	var results []result
+func readResults(path string) (results []result, err error) {
 	text, err := os.ReadFile(path)
 	if len(text) > 0 {
 		err = json.Unmarshal(text, &results)
 	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the results in %s: %w", path, err)
+	}
+	return results, nil
+}
+
+// store puts a result in a file of results, in place of an earlier one for its workload.
+func store(path string, r result) error {
+	results, err := readResults(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("reading the results in %s: %w", path, err)
+		return err
 	}
 	if i := slices.IndexFunc(results, func(old result) bool { return old.Workload == r.Workload }); i >= 0 {
 		results[i] = r
 	} else {
 		results = append(results, r)
 	}
-	if text, err = json.MarshalIndent(results, "", "\t"); err != nil {
+	text, err := json.MarshalIndent(results, "", "\t")
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(path, append(text, '\n'), 0o644)

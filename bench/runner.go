@@ -18,10 +18,15 @@ import (
 // trialTimeout ends a run of scale 1 that hangs.
 const trialTimeout = 90 * time.Second
 
+// slowFactor is how far behind the best a peer must be for one run to settle it.
+const slowFactor = 3
+
 // runner runs workloads, with a process for each run of each contender.
 type runner struct {
 	*options
 	kafka *cluster
+	setup setup
+	wants map[dataset]total // of workloads that count each record once
 }
 
 // runAll goes on past a workload that fails, and returns every failure.
@@ -45,56 +50,78 @@ func (r *runner) runAll(ctx context.Context, workloads []workload) error {
 			break
 		}
 	}
+	fmt.Print("### Targets\n\n")
 	printTargets(os.Stdout, results)
 	return errors.Join(failures...)
 }
 
-func (r *runner) runWorkload(ctx context.Context, w *workload) (result, error) {
-	data := w.data.scaled(r.scale)
+func (r *runner) runWorkload(ctx context.Context, w *workload) (_ result, err error) {
+	data, scratch := w.data.scaled(r.scale), namePrefix+"run-"+rand.Text()[:8]
 	if !w.unloaded {
 		if err := r.kafka.load(ctx, data); err != nil {
 			return result{}, err
 		}
 	}
-	res, want := newResult(w, data, r.options), w.want(data)
+	defer func() { err = errors.Join(err, r.tidy(context.WithoutCancel(ctx), scratch)) }()
+	res, want := newResult(w, data, r.options, r.setup), r.want(w, data)
 	for round := range r.runs {
+		if round == 1 && w.dropSlow {
+			res.dropSlow(w.targets)
+		}
 		for turn := range w.contenders {
 			i := (round + turn) % len(w.contenders) // a different one goes first in each round
-			c, began := &w.contenders[i], time.Now()
-			figures, err := r.runOnce(ctx, w, c, data, want, round+1)
+			c, e, began := &w.contenders[i], &res.Contenders[i], time.Now()
+			if e.Dropped {
+				continue
+			}
+			o := order{
+				Workload: w.name, Contender: c.name, Brokers: r.kafka.brokers, Data: data, Topic: data.topic(),
+				Scratch: fmt.Sprintf("%s-%d-%d", scratch, round, i), Count: want.count(),
+			}
+			if w.tls {
+				o.Brokers, o.CAFile = strings.Split(r.tlsBrokers, ","), r.caFile
+			}
+			figures, err := r.runOnce(ctx, c, &o, want, round+1)
 			if err != nil {
 				return result{}, fmt.Errorf("%s: %w", c.name, err)
 			}
-			log.Printf("%s: %s, run %d of %d, took %.1f s", w.name, c.name, round+1, r.runs, time.Since(began).Seconds())
-			res.Contenders[i].Runs = append(res.Contenders[i].Runs, figures)
+			log.Printf("%s: %s, run %d of %d, took %.1f s, of which %.1f s measured",
+				w.name, c.name, round+1, r.runs, time.Since(began).Seconds(), float64(o.Count)/figures[rate])
+			e.Runs = append(e.Runs, figures)
 		}
 	}
-	return res, res.conclude(w.targets)
+	err = res.conclude(w.targets)
+	return res, err
 }
 
-func (r *runner) runOnce(ctx context.Context, w *workload, c *contender, data dataset, want total, round int) (_ figures, err error) {
-	o := order{
-		Workload: w.name, Contender: c.name, Brokers: r.kafka.brokers, Data: data, Topic: data.topic(),
-		Scratch: namePrefix + "run-" + rand.Text(), Count: want.count(),
+func (r *runner) want(w *workload, data dataset) total {
+	if w.times != nil {
+		return w.want(data)
 	}
+	if r.wants[data] == 0 {
+		r.wants[data] = w.want(data)
+	}
+	return r.wants[data]
+}
+
+func (r *runner) runOnce(ctx context.Context, c *contender, o *order, want total, round int) (figures, error) {
 	if r.profiles != "" {
 		if err := os.MkdirAll(r.profiles, 0o755); err != nil {
 			return nil, err
 		}
-		name := strings.NewReplacer("/", "-", " ", "-", ",", "", "%", "").Replace(fmt.Sprintf("%s.%s.%d.prof", w.name, c.name, round))
+		name := strings.NewReplacer("/", "-", " ", "-", ",", "", "%", "").Replace(fmt.Sprintf("%s.%s.%d.prof", o.Workload, c.name, round))
 		o.Profile = filepath.Join(r.profiles, name)
 	}
-	defer func() { err = errors.Join(err, r.tidy(context.WithoutCancel(ctx), o.Scratch)) }()
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(trialTimeout)*max(r.scale, 1)))
 	defer cancel()
-	return c.spawn(ctx, &o, want)
+	return c.spawn(ctx, o, want)
 }
 
+// tidy deletes the groups and topics of a workload's runs.
 func (r *runner) tidy(ctx context.Context, scratch string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	_, err := r.kafka.DeleteGroups(ctx, scratch) // A group that was never made is no error here.
-	return errors.Join(err, r.kafka.deleteTopics(ctx, scratch))
+	return errors.Join(r.kafka.deleteGroups(ctx, scratch), r.kafka.deleteTopics(ctx, scratch))
 }
 
 func (c *contender) commandLine(ctx context.Context) ([]string, error) {

@@ -11,7 +11,7 @@ const (
 	lanesName = "franz-go lanes"
 )
 
-// suite returns every workload. At scale 1, most runs take 1 to 3 seconds on two cores.
+// suite returns every workload.
 func suite() []workload {
 	return slices.Concat(
 		consumeWorkloads(),
@@ -27,9 +27,14 @@ func suite() []workload {
 
 // orders is the data that the workloads vary.
 func orders(records int, changes ...func(*dataset)) dataset {
-	d := dataset{Records: records, Partitions: 12, Keys: 10_000, ValueBytes: 100, Codec: "lz4", BatchBytes: batchBytes}
+	d := dataset{Records: records, Partitions: 12, Keys: 10_000, ValueBytes: usualValueBytes, Codec: "lz4", BatchBytes: batchBytes}
 	for _, change := range changes {
 		change(&d)
 	}
 	return d
 }
+
+func withSize(bytes int) func(*dataset)    { return func(d *dataset) { d.ValueBytes = bytes } }
+func withBatches(bytes int) func(*dataset) { return func(d *dataset) { d.BatchBytes = bytes } }
+func withCodec(name string) func(*dataset) { return func(d *dataset) { d.Codec = name } }
+func withPartitions(n int) func(*dataset)  { return func(d *dataset) { d.Partitions = n } }

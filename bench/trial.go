@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -36,6 +37,7 @@ type figures map[metric]float64
 // trial is one run of one contender, as its own process sees it.
 type trial struct {
 	order
+	tls     *tls.Config // nil without a CAFile
 	kafka   *cluster
 	tally   *tally
 	meter   meter
@@ -51,7 +53,10 @@ func serveTrial(ctx context.Context, in io.Reader, out io.Writer) (err error) {
 	if run == nil {
 		return fmt.Errorf("no contender %q in workload %q", t.Contender, t.Workload)
 	}
-	if t.kafka, err = dialCluster(ctx, t.Brokers); err != nil {
+	if t.tls, err = trusting(t.CAFile); err != nil {
+		return err
+	}
+	if t.kafka, err = dialCluster(ctx, t.Brokers, kgo.DialTLSConfig(t.tls)); err != nil {
 		return err
 	}
 	defer t.kafka.Close()

@@ -12,6 +12,9 @@ import (
 
 func (t *trial) connect(ctx context.Context, opts ...kgo.Opt) (*weir.Client, error) {
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	if t.tls != nil {
+		opts = append(opts, kgo.DialTLSConfig(t.tls))
+	}
 	return weir.Connect(ctx, weir.ClientConfig{Brokers: t.Brokers, Kafka: opts, Logger: log})
 }
 

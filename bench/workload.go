@@ -13,6 +13,16 @@ type workload struct {
 	// times says how often a correct run counts a record. The default is once.
 	times func(d dataset, r *record) int
 
+	// tls has the contenders connect with TLS.
+	tls bool
+
+	// dropSlow saves time: a peer whose first run costs over slowFactor times the best peer's CPU is
+	// not run again, unless a target names it.
+	dropSlow bool
+
+	// matrix makes it a row of the published consume matrix, for which about is the label.
+	matrix bool
+
 	contenders []contender
 	show       []metric
 	targets    []target
