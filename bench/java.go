@@ -20,18 +20,21 @@ const (
 	parallelConsumerName = "Confluent Parallel Consumer"
 )
 
+// The folders in which pom.xml puts its two releases of kafka-clients.
+const currentClient, olderClient = "current-client", "older-client"
+
 // The Java peers. Each warms its JVM before it starts its meter, and speaks TLS if the order says so.
 var (
 	// These two do as [drain] does.
-	javaConsumer   = javaPeer(javaName, "consume")
-	springConsumer = javaPeer(springName, "spring")
+	javaConsumer   = javaPeer(javaName, currentClient, "consume")
+	springConsumer = javaPeer(springName, currentClient, "spring")
 
 	// javaParallelConsumer does as evenCost.drain does.
-	javaParallelConsumer = javaPeer(parallelConsumerName, "by-key")
+	javaParallelConsumer = javaPeer(parallelConsumerName, olderClient, "by-key")
 
 	// javaProducer does as [produceAll] does. It takes its records from the order's topic, so its
 	// workload must not be marked as unloaded.
-	javaProducer = javaPeer(javaName, "produce")
+	javaProducer = javaPeer(javaName, currentClient, "produce")
 )
 
 // On two cores the serial collector takes the least CPU and memory. Left alone, the JVM would size
@@ -44,16 +47,18 @@ var javaOptions = []string{
 //go:embed java/pom.xml java/src
 var javaSources embed.FS
 
-// javaPeer returns a contender that does one of the jobs in Main.java.
-func javaPeer(name, job string) contender {
-	return contender{name: name, command: func(ctx context.Context) ([]string, error) {
-		folder, err := buildJava(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("building the Java peers: %w", err)
-		}
-		classpath := filepath.Join(folder, "classes") + string(os.PathListSeparator) + filepath.Join(folder, "dependency", "*")
-		return slices.Concat([]string{"java"}, javaOptions, []string{"-cp", classpath, "bench.Main", job}), nil
-	}}
+func javaPeer(name, client, job string) contender {
+	return contender{name: name, command: func(ctx context.Context) ([]string, error) { return javaCommand(ctx, client, job) }}
+}
+
+// javaCommand returns the command line for one of the jobs in Main.java.
+func javaCommand(ctx context.Context, client string, job ...string) ([]string, error) {
+	folder, err := buildJava(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("building the Java peers: %w", err)
+	}
+	classpath := fmt.Sprintf("%[1]s/classes:%[1]s/dependency/*:%[1]s/%s/*", folder, client)
+	return slices.Concat([]string{"java"}, javaOptions, []string{"-cp", classpath, "bench.Main"}, job), nil
 }
 
 // buildJava returns a folder in the user's cache that holds the build of today's sources.

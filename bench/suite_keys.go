@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 func keyWorkloads() []workload {
 	both := func(scenario func(consumer) run) []contender {
 		return []contender{{name: weirName, run: scenario(weirByKey)}, {name: lanesName, run: scenario(franzLanes(false))}}
@@ -7,10 +9,15 @@ func keyWorkloads() []workload {
 	show := []metric{ofLimit, rate, cpu, peakRSS}
 	nearLimit := []target{{weirName, ofLimit, "", atLeast, 90}, {weirName, rate, lanesName, atLeast, 2}}
 	nearSkewedLimit := []target{{weirName, ofLimit, "", atLeast, 85}}
+	aheadOfJava := []target{
+		{weirName, rate, parallelConsumerName, atLeast, 1},
+		{weirName, cpu, parallelConsumerName, atMost, 0.5},
+		{weirName, peakRSS, parallelConsumerName, atMost, 0.25},
+	}
 	return []workload{{
 		name: "keys/10ms", about: "A 10 ms handler by key: 1,024 workers, 10,000 keys, 12 partitions",
 		data:       orders(200_000),
-		contenders: both(evenCost.drain), show: show, targets: nearLimit,
+		contenders: append(both(evenCost.drain), javaParallelConsumer), show: show, targets: slices.Concat(nearLimit, aheadOfJava),
 	}, {
 		name: "keys/one-partition", about: "A 10 ms handler by key: 1,024 workers, 10,000 keys, 1 partition",
 		data:       orders(200_000, func(d *dataset) { d.Partitions = 1 }),

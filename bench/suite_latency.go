@@ -16,6 +16,7 @@ func latencyWorkloads() []workload {
 		contenders: []contender{
 			{name: weirName, run: endToEnd(1000, weirRun)},
 			{name: franzName, run: endToEnd(1000, franzLoop(false))},
+			{name: javaName, run: javaEndToEnd(1000)},
 		},
 		show: latencies, targets: noWorse,
 	}, {

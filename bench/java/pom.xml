@@ -42,7 +42,7 @@
   <build>
     <directory>${output}</directory>
     <sourceDirectory>src</sourceDirectory>
-    <defaultGoal>compiler:compile dependency:copy-dependencies</defaultGoal>
+    <defaultGoal>compiler:compile dependency:copy-dependencies dependency:copy</defaultGoal>
     <plugins>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
@@ -51,6 +51,23 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <version>3.8.1</version>
+        <configuration>
+          <!-- Each peer's classpath gets one of two clients: Parallel Consumer fails on the current one. -->
+          <excludeArtifactIds>kafka-clients</excludeArtifactIds>
+          <artifactItems>
+            <artifactItem>
+              <groupId>org.apache.kafka</groupId>
+              <artifactId>kafka-clients</artifactId>
+              <outputDirectory>${output}/current-client</outputDirectory>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.apache.kafka</groupId>
+              <artifactId>kafka-clients</artifactId>
+              <version>3.9.1</version>
+              <outputDirectory>${output}/older-client</outputDirectory>
+            </artifactItem>
+          </artifactItems>
+        </configuration>
       </plugin>
     </plugins>
   </build>

@@ -1,19 +1,16 @@
 package bench;
 
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
+import java.util.UUID;
 import java.util.function.BooleanSupplier;
 import java.util.function.UnaryOperator;
-import org.apache.kafka.clients.admin.Admin;
 
 /** Consumes the order's topic as the only member of a group. */
 final class Consume {
-  // As in keys.go and wait.go.
+  // As in keys.go.
   static final int WORKERS = 1024;
   private static final Duration CALL_TIME = Duration.ofMillis(10);
-  private static final Duration POLL_INTERVAL = Duration.ofMillis(4);
 
   private final Order order;
   private final Member.Joiner library;
@@ -32,7 +29,7 @@ final class Consume {
   /** Measures a handler that first waits, as it would for a database. */
   Sample drainSlowly() throws Exception {
     Sample sample = measure(tally -> (key, value) -> {
-      sleep(CALL_TIME);
+      Wait.sleep(CALL_TIME);
       tally.handle(key, value);
     });
     sample.figures().put("% of the limit", 100 * shortestSeconds() / meter.seconds());
@@ -40,16 +37,8 @@ final class Consume {
   }
 
   private Sample measure(UnaryOperator<Handler> wrap) throws Exception {
-    List<String> rehearsals = new ArrayList<>();
-    WarmUp.repeat(over -> {
-      String group = order.scratch() + "-warm-" + rehearsals.size();
-      rehearsals.add(group);
-      consume(group, wrap, new Meter(), over);
-    });
+    WarmUp.repeat(over -> consume(order.scratch() + "-" + UUID.randomUUID(), wrap, new Meter(), over));
     Tally tally = consume(order.scratch(), wrap, meter, () -> false);
-    try (Admin admin = Admin.create(order.clientConfig())) {
-      admin.deleteConsumerGroups(rehearsals); // Closing waits for it. A group that was never made is no error here.
-    }
     return new Sample(tally, meter.figures(order.count()));
   }
 
@@ -59,9 +48,7 @@ final class Consume {
     var config = order.consumerConfig();
     config.put("group.id", group);
     Member member = library.join(new Member.Job(config, order.topic(), wrap.apply(tally), meter));
-    while (tally.count() < order.count() && !over.getAsBoolean()) {
-      sleep(POLL_INTERVAL);
-    }
+    Wait.until(() -> tally.count() >= order.count() || over.getAsBoolean());
     meter.stop();
     member.leave();
     return tally;
@@ -73,13 +60,5 @@ final class Consume {
     Topics.read(order, order.topic(), (key, value) -> chains[Records.keyNumberOf(key)]++);
     double calls = Math.max((double) order.count() / WORKERS, Arrays.stream(chains).max().orElseThrow());
     return calls * CALL_TIME.toNanos() / 1e9;
-  }
-
-  private static void sleep(Duration time) {
-    try {
-      Thread.sleep(time.toMillis());
-    } catch (InterruptedException e) {
-      throw new IllegalStateException(e);
-    }
   }
 }

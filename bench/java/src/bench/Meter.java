@@ -2,6 +2,7 @@ package bench;
 
 import com.sun.management.OperatingSystemMXBean;
 import java.io.IOException;
+import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -12,14 +13,15 @@ import java.util.Map;
 final class Meter {
   private static final OperatingSystemMXBean SYSTEM =
       ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+  private static final CompilationMXBean COMPILER = ManagementFactory.getCompilationMXBean();
   private static final Path STATUS = Path.of("/proc/self/status");
 
   /** The JVM gives CPU time in ticks of this length, so a tiny run could seem to take none. */
   private static final long TICK_NANOS = 10_000_000;
 
-  private record Reading(long nanos, long cpuNanos) {
+  private record Reading(long nanos, long cpuNanos, long compilerMillis) {
     Reading() {
-      this(System.nanoTime(), SYSTEM.getProcessCpuTime());
+      this(System.nanoTime(), SYSTEM.getProcessCpuTime(), COMPILER.getTotalCompilationTime());
     }
   }
 
@@ -31,6 +33,10 @@ final class Meter {
     if (from == null) {
       from = new Reading();
     }
+  }
+
+  synchronized boolean started() {
+    return from != null;
   }
 
   synchronized void stop() throws IOException {
@@ -53,6 +59,7 @@ final class Meter {
     Map<String, Double> figures = new HashMap<>();
     figures.put("records/s", records / seconds());
     figures.put("CPU ns/record", (double) Math.max(to.cpuNanos() - from.cpuNanos(), TICK_NANOS) / records);
+    figures.put("JIT ms", (double) to.compilerMillis() - from.compilerMillis()); // what the warm-up left undone
     if (peakKiB > 0) {
       figures.put("peak RSS MiB", peakKiB / 1024.0);
     }

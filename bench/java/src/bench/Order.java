@@ -6,7 +6,10 @@ import java.util.List;
 import java.util.Map;
 import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 
-/** What to do: the part of the order in trial.go that the Java peers need. */
+/**
+ * What to do: the part of the order in trial.go that the Java peers need. Groups and topics whose
+ * names start with scratch are deleted afterwards.
+ */
 record Order(
     List<String> brokers,
     @SerializedName("CAFile") String caFile,

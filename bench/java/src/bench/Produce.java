@@ -29,7 +29,6 @@ final class Produce {
   }
 
   Sample sendAll() throws Exception {
-    // The runner deletes every topic whose name starts with the scratch topic's.
     String rehearsal = order.scratch() + "-warm";
     Topics.create(order, rehearsal);
     Topics.create(order, order.scratch());

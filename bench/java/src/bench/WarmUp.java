@@ -5,13 +5,9 @@ import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
 
-/**
- * Rehearses a job until the JIT compiler has settled. Each round has a new client, so that the
- * measured run's start and end meet no path that the compiler has not seen.
- */
+/** Rehearses a job, with a new client each time, until the JIT compiler has settled or time is up. */
 final class WarmUp {
   private static final Duration LONGEST = Duration.ofSeconds(4);
-  private static final Duration LONGEST_ROUND = Duration.ofMillis(1500);
   private static final double SETTLED = 0.05; // of a round spent compiling
 
   interface Round {
@@ -26,8 +22,7 @@ final class WarmUp {
     while (!settled && millis() < end) {
       long began = millis();
       long compiled = compiler.getTotalCompilationTime();
-      long roundEnd = Math.min(began + LONGEST_ROUND.toMillis(), end);
-      round.run(() -> millis() >= roundEnd);
+      round.run(() -> millis() >= end);
       settled = compiler.getTotalCompilationTime() - compiled < SETTLED * (millis() - began);
     }
     System.gc(); // The measured run does not pay for the rehearsals' garbage.
