@@ -2,12 +2,12 @@ package main
 
 // interfaceWorkloads put each way to consume beside a franz-go loop that makes the same promise.
 func interfaceWorkloads() []workload {
-	long, short := orders(3_000_000), orders(1_000_000)
+	long, short := orders(backlog), orders(1_000_000)
 	beside := func(scenario func(consumer) run, weir consumer, franz func(pooled bool) consumer) []contender {
 		return []contender{
 			{name: weirName, run: scenario(weir)},
 			{name: franzName, run: scenario(franz(false))},
-			{name: franzName + " with pools", run: scenario(franz(true))},
+			{name: poolsName, run: scenario(franz(true))},
 		}
 	}
 	costs := []metric{cpu, rate, allocs, peakRSS}

@@ -17,6 +17,9 @@ func latencyWorkloads() []workload {
 			{name: weirName, run: endToEnd(1000, weirRun)},
 			{name: franzName, run: endToEnd(1000, franzLoop(false))},
 			{name: javaName, run: javaEndToEnd(1000)},
+			{name: saramaName, run: endToEnd(1000, saramaLoop)},
+			{name: kafkaGoName, run: endToEnd(1000, kafkaGoLoop)},
+			confluentPeer(endToEnd(1000, confluent.consumer)),
 		},
 		show: latencies, targets: noWorse,
 	}, {
