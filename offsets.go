@@ -3,10 +3,13 @@ package weir
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/consume"
 	"github.com/weir-stream/weir/internal/group"
+	"github.com/weir-stream/weir/internal/topic"
 )
 
 // Resolve turns a position into an offset for each partition of the topics. With [AtOffsets] it
@@ -42,7 +45,8 @@ func (c *Client) CommittedOffsets(ctx context.Context, group string, topics ...s
 }
 
 // CommitOffsets stores a position for a group, and returns the offsets that it stored. With no
-// topics it takes those that [AtOffsets] lists, or else those that the group has commits for.
+// topics it takes those that [AtOffsets] lists, or else the one that the group has commits in.
+// Several must be named, since even a rewind of a retry topic can pass over records that still wait.
 // It refuses a group with live members.
 func (c *Client) CommitOffsets(ctx context.Context, group string, to Position, topics ...string) (Offsets, error) {
 	store, err := c.offsetsOf(group)
@@ -50,6 +54,9 @@ func (c *Client) CommitOffsets(ctx context.Context, group string, to Position, t
 		return nil, err
 	}
 	reset, err := consume.PlanReset(ctx, cluster.New(c.kafka), store, to.at, topics)
+	if err == nil && len(topics) == 0 {
+		err = refuseSeveralTopics(group, to, reset, "as arguments")
+	}
 	if err == nil {
 		err = reset.Apply(ctx)
 	}
@@ -57,6 +64,15 @@ func (c *Client) CommitOffsets(ctx context.Context, group string, to Position, t
 		return nil, err
 	}
 	return exportOffsets(reset.To), nil
+}
+
+// refuseSeveralTopics checks a reset for which no topic was named.
+func refuseSeveralTopics(group string, to Position, reset *consume.Reset, how string) error {
+	if names := topic.Names(topic.Sorted(reset.To)); len(names) > 1 && len(to.at.Offsets) == 0 {
+		return fmt.Errorf("group %s has commits in several topics (%s), and some may be retry topics: name those to move %s",
+			group, strings.Join(names, ", "), how)
+	}
+	return nil
 }
 
 func (c *Client) offsetsOf(name string) (group.Offsets, error) {

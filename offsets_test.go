@@ -3,6 +3,7 @@ package weir_test
 import (
 	"maps"
 	"testing"
+	"time"
 
 	"github.com/weir-stream/weir"
 	"github.com/weir-stream/weir/internal/testkafka"
@@ -39,6 +40,30 @@ func TestCommitOffsetsMovesAStoppedGroupAndRefusesALiveOne(t *testing.T) {
 	_, err = r.client.CommitOffsets(r.ctx(), r.group, weir.AtOffset(6))
 	r.wantError(err, "0 to 5")
 	r.wantCommit(0, 5)
+}
+
+func TestCommitOffsetsDoesNotMoveARetryTopicUnasked(t *testing.T) {
+	r := newTopicRig(t, 1, 5)
+	retries := r.topic + "-retry"
+	r.CreateTopic(retries, 1)
+	r.Fill(retries, 5)
+	r.Commit(r.group, r.topic, 0, 3, "")
+	r.Commit(r.group, retries, 0, 1, "")
+
+	_, err := r.client.CommitOffsets(r.ctx(), r.group, weir.End())
+	r.wantError(err, retries)
+	r.wantCommit(0, 3)
+
+	c, err := weir.NewConsumer(r.client, weir.ConsumerConfig{
+		Group: r.group, TopicPattern: r.topic + ".*",
+		RetryTopics: weir.RetryTopics{Topics: []weir.RetryTopic{{Name: retries, Delay: time.Hour}}},
+	})
+	r.must(err)
+	r.must(c.CommitOffsets(r.ctx(), weir.End()))
+	r.wantCommit(0, 5)
+	if got := r.Committed(r.group, retries, 0); got != 1 {
+		t.Errorf("the retry topic's commit has moved to %d", got)
+	}
 }
 
 func TestExactlyOnceRefusesToCommitOffsetsApartFromTheirOutput(t *testing.T) {

@@ -3,6 +3,8 @@ package weir
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/weir-stream/weir/internal/consume"
 	"github.com/weir-stream/weir/internal/position"
@@ -41,14 +43,45 @@ func (c *Consumer) Commit(ctx context.Context) error { return c.member.Commit(ct
 
 // CommitOffsets stores a position for the partitions that this consumer owns, and does not move
 // the stream. It stands until later progress on a partition is committed. Before the consumer
-// has joined, it is [Client.CommitOffsets] for its group and topics.
+// has joined, it is [Client.CommitOffsets] for its group and topics. Either way a position
+// other than [AtOffsets] leaves retry topics alone.
 //
 // It overrides the guarantee: a crash skips what is below the position and repeats what is above.
 // An ExactlyOnce consumer that has joined refuses it.
 func (c *Consumer) CommitOffsets(ctx context.Context, to Position) error {
 	err := c.member.CommitOffsets(ctx, to.at)
-	if errors.Is(err, consume.ErrNotJoined) {
-		_, err = c.client.CommitOffsets(ctx, c.cfg.Group, to, c.cfg.Topics...)
+	if !errors.Is(err, consume.ErrNotJoined) {
+		return err
 	}
+	topics := c.cfg.Topics
+	if to.at.Anchor != position.Offsets {
+		if topics, err = c.knownTopics(ctx); err != nil {
+			return err
+		}
+	}
+	_, err = c.client.CommitOffsets(ctx, c.cfg.Group, to, topics...)
 	return err
+}
+
+// knownTopics returns Topics, and those of TopicPattern that the group has commits in.
+func (c *Consumer) knownTopics(ctx context.Context) ([]string, error) {
+	topics := slices.Clone(c.cfg.Topics)
+	pattern, _ := c.cfg.pattern()
+	if pattern == nil {
+		return topics, nil
+	}
+	commits, err := c.client.CommittedOffsets(ctx, c.cfg.Group)
+	if err != nil {
+		return nil, err
+	}
+	for tp := range commits {
+		isRetry := slices.ContainsFunc(c.cfg.RetryTopics.Topics, func(t RetryTopic) bool { return t.Name == tp.Topic })
+		if pattern.MatchString(tp.Topic) && !isRetry && !slices.Contains(topics, tp.Topic) {
+			topics = append(topics, tp.Topic)
+		}
+	}
+	if len(topics) == 0 {
+		return nil, fmt.Errorf("group %s has no commits in the topics of TopicPattern: call Join first", c.cfg.Group)
+	}
+	return topics, nil
 }

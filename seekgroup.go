@@ -3,7 +3,6 @@ package weir
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/consume"
@@ -61,10 +60,10 @@ func (c *Client) SeekGroup(ctx context.Context, name string, to Position, cfg Se
 	if err != nil {
 		return nil, fmt.Errorf("seeking group %s: %w", name, err)
 	}
-	unnamed := len(cfg.Topics)+len(cfg.Partitions)+len(to.at.Offsets) == 0
-	if names := topic.Names(topic.Sorted(plan.To)); unnamed && len(names) > 1 && !cfg.AllTopics {
-		return nil, fmt.Errorf("group %s has commits in several topics (%s), and some may be retry topics: name those to move in SeekConfig.Topics, or set AllTopics",
-			name, strings.Join(names, ", "))
+	if len(cfg.Topics)+len(cfg.Partitions) == 0 && !cfg.AllTopics {
+		if err := refuseSeveralTopics(name, to, plan, "in SeekConfig.Topics, or set AllTopics"); err != nil {
+			return nil, err
+		}
 	}
 	pending := plan.To
 	if !cfg.DryRun {
