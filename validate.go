@@ -9,12 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/weir-stream/weir/internal/connect"
+	"github.com/weir-stream/weir/internal/options"
+	"github.com/weir-stream/weir/internal/topic"
 )
 
 const maxBatchSize = 10_000_000
-
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 // problems collects all that is wrong with a config, each with how to mend it.
 type problems []error
@@ -26,7 +28,7 @@ func (p *problems) addIf(wrong bool, format string, args ...any) {
 }
 
 func (p *problems) checkTopic(field, name string) {
-	p.addIf(!topicName.MatchString(name) || name == "." || name == "..",
+	p.addIf(!topic.IsName(name),
 		"%s: %q is not a topic name: use 1 to 249 letters, digits, dots, underscores and hyphens", field, name)
 }
 
@@ -47,6 +49,14 @@ func (cfg *ConsumerConfig) pattern() (*regexp.Regexp, error) {
 		return nil, err
 	}
 	return regexp.Compile("^(?:" + cfg.TopicPattern + ")$")
+}
+
+// checkConsumerOptions reports each option, of the client's and then extra, that is wrong for a
+// consumer, and returns the rebalance timeout that they amount to. It does no I/O.
+func (c *Client) checkConsumerOptions(extra []kgo.Opt) (rebalanceTimeout time.Duration, problems []error) {
+	settings, problems := options.Check(options.Consumer, slices.Concat(c.options, extra))
+	rebalanceTimeout, _ = settings.Value(kgo.RebalanceTimeout).(time.Duration)
+	return rebalanceTimeout, problems
 }
 
 // checkGroup covers the fields that only a group consumer uses.

@@ -78,7 +78,7 @@ func history(f Failure) Letter {
 	if f.Record.Millis >= 0 {
 		letter.Timestamp = time.UnixMilli(f.Record.Millis)
 	}
-	if errors.Is(err, ErrNoOrigin) { // as after a redrive that had room for nothing but its count
+	if errors.Is(err, errNoOrigin) { // as after a redrive that had room for nothing but its count
 		letter.Redrives, _ = parseRedrives(h)
 	}
 	return letter

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -12,8 +11,7 @@ import (
 	"github.com/weir-stream/weir/internal/topic"
 )
 
-// ErrNoOrigin means that a record's headers name no origin.
-var ErrNoOrigin = errors.New("not a dead letter: no header names its original topic")
+var errNoOrigin = errors.New("not a dead letter: no header names its original topic")
 
 // Origin is where a record was when it first failed.
 type Origin struct {
@@ -57,20 +55,18 @@ func Parse(h batch.Headers) (Letter, error) {
 	return letter, nil
 }
 
-var legalTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-
 // parseOrigin takes the first of each header, because Spring can append a set on every hop.
 func parseOrigin(h batch.Headers) (Origin, error) {
 	prefix, ok := originPrefix(h)
 	if !ok {
-		return Origin{}, ErrNoOrigin
+		return Origin{}, errNoOrigin
 	}
 	get := func(name string) []byte {
 		value, _ := first(h, prefix+name)
 		return value
 	}
-	name := get(originTopic)
-	if !legalTopic.Match(name) {
+	name := string(get(originTopic))
+	if !topic.IsName(name) {
 		return Origin{}, fmt.Errorf("header %s does not hold a topic's name", prefix+originTopic)
 	}
 	partition, ok := signed(get(originPartition))
@@ -82,7 +78,7 @@ func parseOrigin(h batch.Headers) (Origin, error) {
 		return Origin{}, fmt.Errorf("header %s does not hold an offset as 8 bytes", prefix+originOffset)
 	}
 	origin := Origin{
-		Partition:     topic.Partition{Topic: string(name), Partition: int32(partition)},
+		Partition:     topic.Partition{Topic: name, Partition: int32(partition)},
 		Offset:        offset,
 		LogAppendTime: string(get(originTimestampType)) == logAppendTime,
 	}

@@ -38,10 +38,10 @@ func Check(use Use, opts []kgo.Opt) (Settings, []error) {
 			allowed = append(allowed, opt)
 		}
 	}
-	settings, err := Resolve(slices.Concat(base, allowed)...)
+	settings, err := resolve(slices.Concat(base, allowed)...)
 	if err != nil {
 		problems = append(problems, fmt.Errorf("franz-go refuses the Kafka options: %w", err))
-		settings, _ = Resolve()
+		settings, _ = resolve()
 	}
 	mechanisms, _ := settings.Value(kgo.SASL).([]sasl.Mechanism)
 	for _, m := range mechanisms {
@@ -96,11 +96,11 @@ func refuse(use Use, opt kgo.Opt) error {
 	}
 	for _, companion := range companions() {
 		base := append(unlikely(), companion...)
-		after, err := Resolve(append(base, opt)...)
+		after, err := resolve(append(base, opt)...)
 		if err != nil {
 			continue
 		}
-		before, err := Resolve(base...)
+		before, err := resolve(base...)
 		if err != nil {
 			return err
 		}

@@ -12,12 +12,12 @@ type Settings struct {
 	unstarted *kgo.Client // good for OptValue alone
 }
 
-// Resolve applies the options without starting a client.
+// resolve applies the options without starting a client.
 //
 // A kgo.Opt is opaque, and only a client tells what it set. A running one would dial, join
 // groups and call the user's hooks, so the first hook takes the client and unwinds NewClient,
 // which by then has started nothing.
-func Resolve(opts ...kgo.Opt) (s Settings, err error) {
+func resolve(opts ...kgo.Opt) (s Settings, err error) {
 	defer func() {
 		if v := recover(); v != nil && v != (stop{&s}) {
 			panic(v)
@@ -34,7 +34,7 @@ func (s Settings) Value(option any) any { return s.unstarted.OptValue(option) }
 
 // Partitioner returns the partitioner that opt sets, or nil if it is some other option.
 func Partitioner(opt kgo.Opt) kgo.Partitioner {
-	s, err := Resolve(kgo.RecordPartitioner(nil), opt)
+	s, err := resolve(kgo.RecordPartitioner(nil), opt)
 	if err != nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,11 @@ type Offsets map[Partition]int64
 
 // ID tells a topic from an earlier one of the same name. It is zero on brokers without ids.
 type ID = [16]byte
+
+var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+// IsName reports whether Kafka allows a topic of that name.
+func IsName(name string) bool { return legalName.MatchString(name) && name != "." && name != ".." }
 
 // Compare orders partitions by topic, then by number.
 func Compare(a, b Partition) int {
