@@ -2,7 +2,6 @@ package weirotel
 
 import (
 	"context"
-	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
@@ -27,7 +26,7 @@ func (t *Telemetry) Handler(group string, h weir.Handler) weir.Handler {
 			}
 		}
 		t.consumed.Add(ctx, 1, l.add...)
-		return t.process(ctx, op, r.Topic, span, func() error { return h(ctx, r) })
+		return t.process(ctx, op, l, span, func() error { return h(ctx, r) })
 	}
 }
 
@@ -43,7 +42,7 @@ func (t *Telemetry) BatchHandler(group string, h weir.BatchHandler) weir.BatchHa
 			t.linkSends(span, b.Records)
 		}
 		t.consumed.Add(ctx, int64(len(b.Records)), l.add...)
-		return t.process(ctx, op, b.Topic, span, func() error { return h(ctx, b) })
+		return t.process(ctx, op, l, span, func() error { return h(ctx, b) })
 	}
 }
 
@@ -62,10 +61,14 @@ func (t *Telemetry) startRecord(ctx context.Context, l *labels, r *weir.Record) 
 	if !send.IsValid() || send.Equal(ambient.SpanContext()) {
 		return t.tracer.Start(ctx, l.spanName, l.start...)
 	}
+	link := trace.Link{SpanContext: send}
 	if t.linkOnly || ambient.SpanContext().IsValid() {
-		ctx = trace.ContextWithSpan(ctx, ambient)
+		return t.tracer.Start(trace.ContextWithSpan(ctx, ambient), l.spanName, append(l.start, trace.WithLinks(link))...)
 	}
-	return t.tracer.Start(ctx, l.spanName, append(l.start, trace.WithLinks(trace.Link{SpanContext: send}))...)
+	// A sampler sees the send as the parent, so it needs no link, which as an option would allocate.
+	ctx, span := t.tracer.Start(ctx, l.spanName, l.start...)
+	span.AddLink(link)
+	return ctx, span
 }
 
 func (t *Telemetry) linkSends(span trace.Span, records []weir.Record) {
@@ -77,10 +80,10 @@ func (t *Telemetry) linkSends(span trace.Span, records []weir.Record) {
 }
 
 // process times a call and ends its span. A panic passes through, with its stack.
-func (t *Telemetry) process(ctx context.Context, op *operation, topic string, span trace.Span, call func() error) error {
-	began, result := time.Now(), panicked
+func (t *Telemetry) process(ctx context.Context, op *operation, l *labels, span trace.Span, call func() error) error {
+	watch, result := startWatch(ctx, t.processTime), panicked
 	defer func() {
-		t.processTime.Record(ctx, time.Since(began).Seconds(), op.labels(topic, result).record...)
+		watch.stop(ctx, op.relabel(l, l.topic, result))
 		result.mark(span)
 		span.End() // Deferred by itself, it would record a panic's text.
 	}()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -74,6 +75,7 @@ type labelsKey struct {
 
 // labels are attributes in the forms that spans and instruments take. They never change.
 type labels struct {
+	labelsKey
 	spanName string
 	start    []trace.SpanStartOption // has no spare capacity, so it is safe to append to
 	add      []metric.AddOption
@@ -103,10 +105,11 @@ func (op *operation) labels(topic string, o outcome) *labels {
 	}
 	set := metric.WithAttributeSet(attribute.NewSet(attributes...))
 	l = &labels{
-		spanName: op.name + " " + topic,
-		start:    []trace.SpanStartOption{trace.WithSpanKind(op.kind), trace.WithAttributes(slices.Clip(attributes)...)},
-		add:      []metric.AddOption{set},
-		record:   []metric.RecordOption{set},
+		labelsKey: key,
+		spanName:  op.name + " " + topic,
+		start:     []trace.SpanStartOption{trace.WithSpanKind(op.kind), trace.WithAttributes(slices.Clip(attributes)...)},
+		add:       []metric.AddOption{set},
+		record:    []metric.RecordOption{set},
 	}
 	op.mu.Lock()
 	defer op.mu.Unlock()
@@ -115,6 +118,33 @@ func (op *operation) labels(topic string, o outcome) *labels {
 	}
 	op.cache[key] = l
 	return l
+}
+
+// relabel is labels, and spares the lookup if l will do.
+func (op *operation) relabel(l *labels, topic string, o outcome) *labels {
+	if l.labelsKey == (labelsKey{topic, o}) {
+		return l
+	}
+	return op.labels(topic, o)
+}
+
+// stopwatch times one call. For a histogram that nobody reads it is zero, and leaves the clock alone.
+type stopwatch struct {
+	histogram metric.Float64Histogram
+	began     time.Time
+}
+
+func startWatch(ctx context.Context, histogram metric.Float64Histogram) stopwatch {
+	if !histogram.Enabled(ctx) {
+		return stopwatch{}
+	}
+	return stopwatch{histogram, time.Now()}
+}
+
+func (w stopwatch) stop(ctx context.Context, l *labels) {
+	if w.histogram != nil {
+		w.histogram.Record(ctx, time.Since(w.began).Seconds(), l.record...)
+	}
 }
 
 func partitionID(partition int32) attribute.KeyValue {

@@ -2,7 +2,6 @@ package weirotel
 
 import (
 	"context"
-	"time"
 
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
@@ -26,12 +25,26 @@ type sends struct {
 	op *operation
 }
 
-type beganKey struct{}
+// sending is the context of one message. It holds all that the message needs in one allocation.
+type sending struct {
+	context.Context
+	headers carrier
+	labels  *labels
+	watch   stopwatch
+}
+
+type sendingKey struct{}
+
+func (s *sending) Value(key any) any {
+	if key == (sendingKey{}) {
+		return s
+	}
+	return s.Context.Value(key)
+}
 
 func (s *sends) OnSend(ctx context.Context, m weir.Envelope) (context.Context, weir.Envelope, error) {
-	headers := &carrier{m.Headers}
 	if !trace.SpanContextFromContext(ctx).IsValid() {
-		earlier := trace.SpanContextFromContext(s.propagator.Extract(ctx, headers))
+		earlier := trace.SpanContextFromContext(s.extract(ctx, m.Headers))
 		if earlier.IsValid() {
 			ctx = trace.ContextWithRemoteSpanContext(ctx, earlier)
 		}
@@ -41,24 +54,26 @@ func (s *sends) OnSend(ctx context.Context, m weir.Envelope) (context.Context, w
 	if m.Tombstone {
 		span.SetAttributes(semconv.KafkaMessageTombstone(true))
 	}
+	send := &sending{ctx, carrier{m.Headers}, l, startWatch(ctx, s.sendTime)}
+	headers := &send.headers
 	// Headers that were passed on from a record may hold the state of another trace.
 	if span.SpanContext().IsValid() && headers.Get(traceStateHeader) != "" {
 		headers.Set(traceStateHeader, "")
 	}
 	s.propagator.Inject(ctx, headers)
 	m.Headers = headers.headers
-	return context.WithValue(ctx, beganKey{}, time.Now()), m, nil
+	return send, m, nil
 }
 
 func (s *sends) OnAcknowledgement(ctx context.Context, md weir.Metadata, err error) {
-	began, ok := ctx.Value(beganKey{}).(time.Time)
+	send, ok := ctx.Value(sendingKey{}).(*sending)
 	if !ok {
 		return // OnSend panicked, so the span in ctx is the sender's.
 	}
 	result := outcomeOf(err)
-	l := s.op.labels(md.Topic, result)
+	l := s.op.relabel(send.labels, md.Topic, result)
 	s.sent.Add(ctx, 1, l.add...)
-	s.sendTime.Record(ctx, time.Since(began).Seconds(), l.record...)
+	send.watch.stop(ctx, l)
 
 	span := trace.SpanFromContext(ctx)
 	if span.IsRecording() {

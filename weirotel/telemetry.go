@@ -82,7 +82,14 @@ func New(cfg Config) (*Telemetry, error) {
 // Extract returns ctx with the trace context and baggage that a record carries. Use it to go on
 // with one record's trace in a batch, a stream or a range read.
 func (t *Telemetry) Extract(ctx context.Context, r weir.Record) context.Context {
-	return t.propagator.Extract(ctx, &carrier{r.Headers})
+	return t.extract(ctx, r.Headers)
+}
+
+func (t *Telemetry) extract(ctx context.Context, headers weir.Headers) context.Context {
+	for range headers.All() { // With none, this spares the carrier's allocation.
+		return t.propagator.Extract(ctx, &carrier{headers})
+	}
+	return ctx
 }
 
 // carrier lets a propagator read and write headers.
