@@ -15,7 +15,11 @@ type Headers struct {
 // CollectHeaders returns the headers that seq yields, in order. It copies the values. Unlike a
 // chain of Add calls, it takes time in proportion to their size.
 func CollectHeaders(seq iter.Seq2[string, []byte]) (h Headers) {
+	const usual = 96 // bytes; room for a few small headers
 	for key, value := range seq {
+		if h.wire == nil {
+			h.wire = make(batch.Headers, 0, usual)
+		}
 		h.wire = h.wire.Append(key, value)
 	}
 	return h

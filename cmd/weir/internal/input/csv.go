@@ -73,6 +73,7 @@ type csvReader struct {
 	rows *Rows
 
 	names                  []string
+	openings               [][]byte // the JSON that comes before each cell
 	headerLine             int
 	keyColumn, valueColumn int // or -1
 	key, value             []byte
@@ -108,11 +109,8 @@ func (r *csvReader) Next(m *Message) (int, error) {
 		return line, nil
 	}
 	r.value = r.value[:0]
-	before := byte('{')
 	for i, cell := range cells {
-		r.value, _ = records.AppendString(append(r.value, before), []byte(r.names[i]))
-		r.value, _ = records.AppendString(append(r.value, ':'), []byte(cell))
-		before = ','
+		r.value, _ = records.AppendString(append(r.value, r.openings[i]...), []byte(cell))
 	}
 	r.value = append(r.value, '}')
 	m.Value = r.value
@@ -140,7 +138,10 @@ func (r *csvReader) readHeader(cells []string) (err error) {
 			return fmt.Errorf("two columns are named %.40q: the first row must be the header", name)
 		}
 		r.names, seen[name] = append(r.names, name), true
+		opening, _ := records.AppendString([]byte{','}, []byte(name))
+		r.openings = append(r.openings, append(opening, ':'))
 	}
+	r.openings[0][0] = '{'
 	if r.keyColumn, err = r.column(r.KeyField); err == nil {
 		r.valueColumn, err = r.column(r.ValueField)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -51,7 +52,9 @@ func (r *lineReader) field(line []byte) ([]byte, error) {
 	if !gjson.ValidBytes(line) {
 		return nil, errors.New("it is not JSON, which --key-field needs: each line must hold one whole object")
 	}
-	switch found := gjson.GetBytes(line, r.KeyField); {
+	// GetBytes would allocate a copy of the result, which reuse copies anyway.
+	text := unsafe.String(unsafe.SliceData(line), len(line))
+	switch found := gjson.Get(text, r.KeyField); {
 	case !found.Exists():
 		return nil, fmt.Errorf("it has no field %q", r.KeyField)
 	case found.Type == gjson.Null:

@@ -56,7 +56,11 @@ func AppendString(dst, text []byte) ([]byte, bool) {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case plain[c]:
-			dst = append(dst, c)
+			start := i
+			for i+1 < len(text) && plain[text[i+1]] {
+				i++
+			}
+			dst = append(dst, text[start:i+1]...)
 		case c == '"' || c == '\\':
 			dst = append(dst, '\\', c)
 		case c == '\n':
