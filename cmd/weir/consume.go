@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -109,54 +108,6 @@ func (a *app) consume(ctx context.Context, topic string, f *consumeFlags) error 
 		return ctx.Err() // A script must not take part of a dump for the whole.
 	}
 	return err
-}
-
-// printer writes out the records that pass the filters.
-type printer struct {
-	*consumeFlags
-	codecs  codecs
-	out     *output.Writer
-	printed int64
-	record  weir.Record // here, so that passing its address allocates nothing
-}
-
-// print reports whether more records are wanted.
-func (p *printer) print(ctx context.Context, r weir.Record) (more bool, err error) {
-	if !hasHeaders(r.Headers, p.headers) {
-		return true, nil
-	}
-	p.record = r
-	if err := p.codecs.decode(ctx, &p.record); err != nil {
-		return false, err
-	}
-	if len(p.keys) > 0 && !isOneOf(p.record.Key, p.keys) {
-		return true, nil
-	}
-	p.printed++
-	return p.out.Write(&p.record) == nil && p.printed != p.limit, nil
-}
-
-func isOneOf(key []byte, keys []string) bool {
-	for _, wanted := range keys {
-		if key != nil && string(key) == wanted {
-			return true
-		}
-	}
-	return false
-}
-
-func hasHeaders(headers weir.Headers, filters []string) bool {
-next:
-	for _, filter := range filters {
-		wantedName, wantedValue, byValue := strings.Cut(filter, "=")
-		for name, value := range headers.All() {
-			if name == wantedName && (!byValue || value != nil && string(value) == wantedValue) {
-				continue next
-			}
-		}
-		return false
-	}
-	return true
 }
 
 func (a *app) consumeRange(ctx context.Context, topic string, p *printer) error {

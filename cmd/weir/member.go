@@ -86,25 +86,6 @@ func (a *app) consumeInGroup(ctx context.Context, topic string, p *printer) erro
 	return err
 }
 
-// stream acks each batch once it has been written out.
-func (p *printer) stream(ctx context.Context, consumer *weir.Consumer) error {
-	for batch, err := range consumer.Stream(ctx) {
-		more := err == nil
-		for i := 0; i < len(batch.Records) && more; i++ {
-			if more, err = p.print(ctx, batch.Records[i]); err != nil {
-				batch.Records = batch.Records[:i]
-			}
-		}
-		if p.out.Flush() != nil {
-			return err
-		}
-		if consumer.Ack(batch.Records...); !more {
-			return err
-		}
-	}
-	return nil
-}
-
 // awaitCaughtUp returns when the group has finished all that was there at the start, or ctx ends.
 func (a *app) awaitCaughtUp(ctx context.Context, consumer *weir.Consumer, ends weir.Offsets) {
 	for ctx.Err() == nil {

@@ -55,7 +55,7 @@ func (s *Status) Progress(measure func() (records int64, fraction float64)) (sto
 			case <-time.After(wait):
 				width, _ := Size(s.Out)
 				records, fraction := measure()
-				bar = Clip(Bar(records, fraction, time.Since(began)), width-1)
+				bar = Clip(progressLine(records, fraction, time.Since(began)), width-1)
 			}
 			s.mu.Lock()
 			s.draw(bar)
@@ -68,8 +68,8 @@ func (s *Status) Progress(measure func() (records int64, fraction float64)) (sto
 	})
 }
 
-// Bar words how far work has come.
-func Bar(records int64, fraction float64, elapsed time.Duration) string {
+// progressLine words how far work has come.
+func progressLine(records int64, fraction float64, elapsed time.Duration) string {
 	text := fmt.Sprintf("%s  %s/s", Count(records, "record"), Rate(float64(records)/elapsed.Seconds()))
 	if fraction = min(fraction, 1); fraction <= 0 {
 		return text
