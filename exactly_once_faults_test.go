@@ -20,27 +20,27 @@ func muddleEndTxn(r kmsg.Response) { r.(*kmsg.EndTxnResponse).ErrorCode = kerr.U
 func TestExactlyOnceSettlesLostRequestsAndResponses(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
-		inject     func(*testkafka.Network) *testkafka.Fault
+		inject     func(*copyJob) *testkafka.Fault
 		deliveries int // 0: the outcome decides
 	}{
-		"Produce response lost":         {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.Produce).Times(1).DropResponse() }, 0},
-		"AddOffsetsToTxn response lost": {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.AddOffsetsToTxn).Times(1).DropResponse() }, 0},
-		"TxnOffsetCommit response lost": {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.TxnOffsetCommit).Times(1).DropResponse() }, 0},
-		"EndTxn response lost":          {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.EndTxn).Times(1).DropResponse() }, 1},
-		"every EndTxn response lost":    {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.EndTxn).DropResponse() }, 1},
-		"committed, but told otherwise": {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.EndTxn).Times(1).Rewrite(muddleEndTxn) }, 1},
-		"EndTxn refused": {func(n *testkafka.Network) *testkafka.Fault {
-			return n.On(kmsg.EndTxn).Times(1).Fail(kerr.UnknownServerError)
+		"Produce response lost":         {func(j *copyJob) *testkafka.Fault { return j.network.On(kmsg.Produce).Times(1).DropResponse() }, 0},
+		"AddOffsetsToTxn response lost": {func(j *copyJob) *testkafka.Fault { return j.onOutput(kmsg.AddOffsetsToTxn).Times(1).DropResponse() }, 0},
+		"TxnOffsetCommit response lost": {func(j *copyJob) *testkafka.Fault { return j.onOutput(kmsg.TxnOffsetCommit).Times(1).DropResponse() }, 0},
+		"EndTxn response lost":          {func(j *copyJob) *testkafka.Fault { return j.onOutput(kmsg.EndTxn).Times(1).DropResponse() }, 1},
+		"every EndTxn response lost":    {func(j *copyJob) *testkafka.Fault { return j.onOutput(kmsg.EndTxn).DropResponse() }, 1},
+		"committed, but told otherwise": {func(j *copyJob) *testkafka.Fault { return j.onOutput(kmsg.EndTxn).Times(1).Rewrite(muddleEndTxn) }, 1},
+		"EndTxn refused": {func(j *copyJob) *testkafka.Fault {
+			return j.onOutput(kmsg.EndTxn).Times(1).Fail(kerr.UnknownServerError)
 		}, 2},
-		"EndTxn never arrives": {func(n *testkafka.Network) *testkafka.Fault { return n.On(kmsg.EndTxn).Times(1).Hold() }, 0},
-		"rebalance in progress": {func(n *testkafka.Network) *testkafka.Fault {
-			return n.On(kmsg.TxnOffsetCommit).Times(2).Fail(kerr.IllegalGeneration)
+		"EndTxn never arrives": {func(j *copyJob) *testkafka.Fault { return j.onOutput(kmsg.EndTxn).Times(1).Hold() }, 0},
+		"rebalance in progress": {func(j *copyJob) *testkafka.Fault {
+			return j.onOutput(kmsg.TxnOffsetCommit).Times(2).Fail(kerr.IllegalGeneration)
 		}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			j, seen := newCopyJob(t, 1, 1), newRecorder(t)
-			fault := test.inject(j.network)
+			fault := test.inject(j)
 			c := j.member(weir.ConsumerConfig{Kafka: []kgo.Opt{kgo.TransactionTimeout(3 * time.Second)}})
 			c.start(func(ctx context.Context, r weir.Record) error {
 				seen.add(r)
@@ -69,7 +69,7 @@ func TestZombieIsFenced(t *testing.T) {
 		zombie.awaitAssigned(1)
 
 		// It stalls with its output written, and is put out of the group without hearing of it.
-		stalled := j.network.On(kmsg.AddOffsetsToTxn).Hold()
+		stalled := j.onOutput(kmsg.AddOffsetsToTxn).Hold()
 		j.feed(50)
 		stalled.AwaitHits(1)
 		deaf := []*testkafka.Fault{j.network.On(kmsg.Heartbeat).Hold(), j.network.On(kmsg.ConsumerGroupHeartbeat).Hold()}
@@ -83,8 +83,9 @@ func TestZombieIsFenced(t *testing.T) {
 		j.memberVia(j.Connect(), weir.ConsumerConfig{Kafka: options()}).start(j.copy)
 		j.AwaitCaughtUp(j.group, j.in)
 
+		sent := j.network.Count(kmsg.TxnOffsetCommit)
 		stalled.Clear()
-		j.network.AwaitCount(kmsg.TxnOffsetCommit, 1)
+		j.network.AwaitCount(kmsg.TxnOffsetCommit, sent+1)
 		for _, fault := range deaf {
 			fault.Clear()
 		}
@@ -95,7 +96,7 @@ func TestZombieIsFenced(t *testing.T) {
 func TestSuccessorWaitsForAnOpenTransactionsOffsets(t *testing.T) {
 	t.Parallel()
 	j := newCopyJob(t, 1, 50)
-	ending := j.network.On(kmsg.EndTxn).Hold()
+	ending := j.onOutput(kmsg.EndTxn).Hold()
 	j.member(weir.ConsumerConfig{Kafka: []kgo.Opt{kgo.SessionTimeout(time.Second)}}).start(j.copy)
 	ending.AwaitHits(1)
 	j.network.On(kmsg.Heartbeat).Hold()
@@ -115,7 +116,7 @@ func TestRestartedStaticMemberEndsItsOpenTransaction(t *testing.T) {
 	t.Parallel()
 	j := newCopyJob(t, 1, 50)
 	cfg := weir.ConsumerConfig{Kafka: []kgo.Opt{kgo.InstanceID("one"), kgo.TransactionTimeout(2 * testkafka.Patience)}}
-	ending := j.network.On(kmsg.EndTxn).Hold()
+	ending := j.onOutput(kmsg.EndTxn).Hold()
 	j.member(cfg).start(j.copy)
 	ending.AwaitHits(1)
 	j.network.Cut()
@@ -162,7 +163,7 @@ func TestExactlyOnceStopsWithoutAuthorization(t *testing.T) {
 func TestCommitReportsATransactionThatAborted(t *testing.T) {
 	t.Parallel()
 	j, seen := newCopyJob(t, 1, 2), newRecorder(t)
-	j.network.On(kmsg.EndTxn).Times(1).Fail(kerr.UnknownServerError)
+	j.onOutput(kmsg.EndTxn).Times(1).Fail(kerr.UnknownServerError)
 	c := j.member(weir.ConsumerConfig{CommitInterval: time.Hour})
 	c.start(func(ctx context.Context, r weir.Record) error {
 		seen.add(r)

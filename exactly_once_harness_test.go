@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-stream/weir"
 	"github.com/weir-stream/weir/internal/testkafka"
@@ -44,6 +45,11 @@ func newCopyJob(t *testing.T, partitions int32, records int, outputConfigs ...st
 	t.Cleanup(func() { _ = j.producer.Close(context.Background()) })
 	j.feed(records)
 	return j
+}
+
+// onOutput selects requests from the first output on, which spares the start's own transaction.
+func (j *copyJob) onOutput(key kmsg.Key) testkafka.Selection {
+	return j.network.On(key).Where(func(kmsg.Request) bool { return j.network.Count(kmsg.Produce) > 0 })
 }
 
 // feed writes more input. With one partition, a record's value is its offset.

@@ -18,7 +18,7 @@ func TestTruncationRepeatsNothingFromATransactionInFlight(t *testing.T) {
 	t.Parallel()
 	testkafka.FakeOnly(t)
 	j := newCopyJob(t, 1, 10)
-	ending := j.network.On(kmsg.EndTxn).Hold()
+	ending := j.onOutput(kmsg.EndTxn).Hold()
 	j.member(weir.ConsumerConfig{}).start(j.copy)
 	ending.AwaitHits(1)
 

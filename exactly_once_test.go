@@ -54,8 +54,11 @@ func TestExactlyOnceSurvivesAbortsAndRebalancesWithRecordsPrefetched(t *testing.
 	t.Parallel()
 	inEachGroupKind(t, func(t *testing.T, kind groupKind) {
 		j := newCopyJob(t, 4, 0)
-		var requests atomic.Int64
-		aborts := j.network.On(kmsg.TxnOffsetCommit).Where(func(kmsg.Request) bool { return requests.Add(1)%3 == 0 }).Fail(kerr.UnknownServerError)
+		var produced, withOutput atomic.Int64
+		aborts := j.network.On(kmsg.TxnOffsetCommit).Where(func(kmsg.Request) bool {
+			count := int64(j.network.Count(kmsg.Produce))
+			return produced.Swap(count) != count && withOutput.Add(1)%3 == 0
+		}).Fail(kerr.UnknownServerError)
 		start := func() *testConsumer {
 			cfg := weir.ConsumerConfig{Ordering: weir.ByKey, Concurrency: 8, Kafka: kind.options()}
 			return j.member(cfg).start(func(ctx context.Context, r weir.Record) error {
@@ -112,8 +115,8 @@ func TestOneTransactionHoldsManyRecordsAndAStopCommitsIt(t *testing.T) {
 	}
 	c.mustStop()
 	j.wantEachOnce()
-	if got := j.network.Count(kmsg.EndTxn); got != 1 {
-		t.Errorf("%d transactions, want 1", got)
+	if got := j.network.Count(kmsg.EndTxn); got != 2 {
+		t.Errorf("%d transactions, want one for the start and one for the output", got)
 	}
 }
 
@@ -154,19 +157,16 @@ func TestOutputWaitsWhenCommitMetadataCannotHoldItsAcks(t *testing.T) {
 	wantCopiesInKeyOrder(t, j.wantEachOnce())
 }
 
-func TestRecordsWithNoOutputCommitWithoutATransaction(t *testing.T) {
+func TestRecordsWithNoOutputAreNotRepeatedWhenTheirCommitFails(t *testing.T) {
 	t.Parallel()
 	j, seen := newCopyJob(t, 1, 0), newRecorder(t)
 	j.member(weir.ConsumerConfig{}).start(seen.handle)
 	j.AwaitCommit(j.group, j.in, 0, 0)
-	refused := j.network.On(kmsg.OffsetCommit).Times(2).Fail(kerr.RebalanceInProgress)
+	refused := j.network.On(kmsg.TxnOffsetCommit).Times(2).Fail(kerr.RebalanceInProgress)
 	j.feed(10)
 	refused.AwaitHits(2)
 	j.AwaitCommit(j.group, j.in, 0, 10)
 	seen.wantOffsets(j.in, 0, offsetRange(0, 10)...)
-	if got := j.network.Count(kmsg.AddOffsetsToTxn); got != 0 {
-		t.Errorf("%d transactions, want none", got)
-	}
 }
 
 func TestExactlyOnceReadsOnlyCommittedInputAndPassesItsMarkers(t *testing.T) {
@@ -192,7 +192,7 @@ func TestSeekKeepsTheOutputFinishedBeforeIt(t *testing.T) {
 			t.Parallel()
 			j, seen := newCopyJob(t, 1, 10), newRecorder(t)
 			// The first try is aborted, so the same records are produced again.
-			j.network.On(kmsg.TxnOffsetCommit).Times(1).Fail(kerr.UnknownServerError)
+			j.onOutput(kmsg.TxnOffsetCommit).Times(1).Fail(kerr.UnknownServerError)
 			c := j.member(weir.ConsumerConfig{CommitInterval: time.Hour})
 			var once sync.Once
 			c.start(func(ctx context.Context, r weir.Record) error {
@@ -245,7 +245,7 @@ func TestOutputIsBoundedWhileTransactionsAreHeldUp(t *testing.T) {
 	const budget, outputSize, workers = 4 << 20, 64 << 10, 4
 	j, large := newCopyJob(t, 1, 80), make([]byte, outputSize)
 	bulk := j.Topic(1)
-	held := j.network.On(kmsg.AddOffsetsToTxn).Hold()
+	held := j.onOutput(kmsg.AddOffsetsToTxn).Hold()
 	var uncommitted, most atomic.Int64
 	j.member(weir.ConsumerConfig{
 		Ordering: weir.Unordered, Concurrency: workers, MaxBufferedBytes: budget, CommitInterval: 200 * time.Millisecond,

@@ -130,7 +130,7 @@ func TestOtherKeysTransactionsDoNotHideAStuckRecord(t *testing.T) {
 	consumer.start(failingAt(newRecorder(t), func(offset int64) bool { return offset == 0 }))
 	before := topic.awaitBlocker(consumer, weir.Blocker{Offset: 0, Reason: weir.Retrying})
 
-	held := network.On(kmsg.OffsetCommit).Hold()
+	held := network.On(kmsg.TxnOffsetCommit).Hold()
 	defer held.Clear()
 	topic.Produce(topic.name, letterKeys(0, "a")...)
 	held.AwaitHits(1)

@@ -120,7 +120,7 @@ func (m *Member) commitRound() bool {
 	// The generation is read while these partitions are known to be owned. If they are lost before
 	// the request arrives, the coordinator refuses it.
 	generation := m.membership.Generation()
-	plain, transactional, ids := make(round), make(round), make(group.IDs)
+	r, ids := make(round), make(group.IDs)
 	var err error
 	for _, o := range m.owned {
 		if o.state == nil || !o.state.Dirty() {
@@ -132,21 +132,16 @@ func (m *Member) commitRound() bool {
 			err = o.commitErr
 			continue
 		}
-		c, due := o.state.NextCommit(m.committer.limits)
-		switch ids[o.Topic] = o.topicID; {
-		case !due:
+		if c, due := o.state.NextCommit(m.committer.limits); due {
+			r[o], ids[o.Topic] = c, o.topicID
+		} else {
 			m.notify()
-		case hasWork(c):
-			transactional[o] = c
-		default:
-			plain[o] = c
 		}
 	}
-	if len(plain) > 0 {
-		err = cluster.Graver(err, m.commitPlain(generation, plain, ids))
-	}
-	if len(transactional) > 0 {
-		err = cluster.Graver(err, m.transact(generation, transactional, ids))
+	if r.messages() > 0 {
+		err = cluster.Graver(err, m.transact(generation, r, ids))
+	} else if len(r) > 0 {
+		err = cluster.Graver(err, m.commitWithoutOutput(generation, r, ids))
 	}
 	if m.membership.TakeUnanswered() {
 		m.committer.doubtUntil = time.Now().Add(doubtFor)
@@ -180,12 +175,19 @@ func (r round) commits() group.Commits {
 	return commits
 }
 
-func (m *Member) commitPlain(g group.Generation, r round, ids group.IDs) (err error) {
+// commitWithoutOutput stores offsets alone. ExactlyOnce uses a transaction all the same, since
+// nothing could stop an ordinary commit from landing late, on top of one that had output.
+func (m *Member) commitWithoutOutput(g group.Generation, r round, ids group.IDs) (err error) {
 	var failed map[topic.Partition]error
+	t := m.committer.transactor
 	m.unlocked(func() {
 		ctx, cancel := context.WithTimeout(m.alive, commitTimeout)
 		defer cancel()
-		failed = m.membership.Store(ctx, g, r.commits(), ids)
+		if t != nil {
+			failed = t.Store(ctx, g, r.commits())
+		} else {
+			failed = m.membership.Store(ctx, g, r.commits(), ids)
+		}
 	})
 	for o, c := range r {
 		cause := failed[o.Partition]
@@ -193,17 +195,21 @@ func (m *Member) commitPlain(g group.Generation, r round, ids group.IDs) (err er
 			continue
 		}
 		delete(r, o)
-		o.state.Failed(c)
+		if o.state.Failed(c); len(c.Work) > 0 {
+			m.dropWork(o.state.Postpone(c)) // It sent nothing, so no record need come again.
+		}
 		if m.shrinkMetadata(c, cause) || o.gone {
 			signal(m.kick)
 			continue
 		}
-		if errors.Is(cause, kerr.RequestTimedOut) || errors.Is(cause, kerr.CoordinatorNotAvailable) {
+		if t == nil && (errors.Is(cause, kerr.RequestTimedOut) || errors.Is(cause, kerr.CoordinatorNotAvailable)) {
 			m.committer.doubtUntil = time.Now().Add(doubtFor) // The write timed out, and may yet replicate.
 		}
 		o.commitErr, err = cause, cluster.Graver(err, cause)
 	}
-	m.committed(r)
+	if m.committed(r); t != nil && (len(failed) > 0 || t.InDoubt()) {
+		m.fence()
+	}
 	return err
 }
 

@@ -16,8 +16,12 @@ import (
 	"github.com/weir-stream/weir/internal/topic"
 )
 
-// hasWork reports whether a commit is for transact, which also takes work that sent nothing.
-func hasWork(c partition.Commit) bool { return len(c.Work) > 0 }
+// working returns the commits that hold finished calls.
+func (r round) working() round {
+	r = maps.Clone(r)
+	maps.DeleteFunc(r, func(_ *owned, c partition.Commit) bool { return len(c.Work) == 0 })
+	return r
+}
 
 func (r round) messages() (count int) {
 	for _, c := range r {
@@ -30,12 +34,9 @@ func (r round) messages() (count int) {
 
 // transact produces finished work, and stores its offsets, in one transaction.
 func (m *Member) transact(g group.Generation, r round, ids group.IDs) error {
-	messages := r.messages()
-	if messages == 0 {
-		return m.commitWithoutOutput(g, r, ids)
-	}
+	messages, working := r.messages(), r.working()
 	t, produce := m.committer.transactor, produceTogether
-	if m.committer.suspects > 0 && m.committer.limits.Work <= fewEach(len(r)) {
+	if m.committer.suspects > 0 && m.committer.limits.Work <= fewEach(len(working)) {
 		produce = produceApart
 	}
 	timeout, err := t.Begin()
@@ -56,39 +57,34 @@ func (m *Member) transact(g group.Generation, r round, ids group.IDs) error {
 	}
 	if err == nil {
 		m.cleared(messages)
-		m.committed(r)
+		if m.committed(r); t.InDoubt() {
+			m.fence()
+		}
 		return nil
 	}
 
 	switch refused := isRefusal(err); {
 	case refused && culprit != nil:
-		m.convict(r, culprit, err)
+		m.convict(working, culprit, err)
 	case refused:
-		m.suspect(messages, len(r))
+		m.suspect(messages, len(working))
 	case !produced && ctx.Err() != nil:
-		m.timedOut(messages, len(r))
+		m.timedOut(messages, len(working))
 	}
 	err = m.transactionFailed(r, err)
-	if m.fence(); sent && m.landed(r, ids) {
+	if m.fence(); sent && m.landed(working, ids) {
 		m.committed(r)
 		return nil
 	}
 	if !produced {
-		m.findMissingTopics(r)
+		m.findMissingTopics(working)
 	}
-	m.abort(r, err)
-	return err
-}
-
-// commitWithoutOutput makes an ordinary commit, since franz-go would not end an empty transaction.
-func (m *Member) commitWithoutOutput(g group.Generation, r round, ids group.IDs) error {
-	stored := maps.Clone(r)
-	err := m.commitPlain(g, stored, ids)
 	for o, c := range r {
-		if _, ok := stored[o]; !ok {
-			m.dropWork(o.state.Postpone(c))
+		if _, worked := working[o]; !worked {
+			o.state.Failed(c)
 		}
 	}
+	m.abort(working, err)
 	return err
 }
 
@@ -153,8 +149,8 @@ func (m *Member) fence() {
 	m.persist("cannot start the transactional producer; retrying", m.committer.transactor.Fence)
 }
 
-// landed reads back whether a transaction of unknown outcome was committed. One partition is
-// proof for all, some of which may have moved on under another owner.
+// landed reads back whether a transaction of unknown outcome was committed. Work always changes
+// a commit, so one partition is proof for all, some of which may have moved on under another owner.
 func (m *Member) landed(r round, ids group.IDs) bool {
 	sent := r.commits()
 	var stored group.Commits

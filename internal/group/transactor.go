@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,20 +21,22 @@ const (
 	// A dead member's open transaction blocks its successor and all readers for this long.
 	defaultTransactionTimeout = 10 * time.Second
 
-	// From the next version on, TxnOffsetCommit stands in for AddOffsetsToTxn on some clusters only.
-	lastVersionWithAddOffsets = 4
+	// From the next version on, TxnOffsetCommit stands in for AddOffsetsToTxn, and EndTxn changes the
+	// producer's epoch (KIP-890), on some clusters only. Every cluster serves the older protocol.
+	lastOfOlderProtocol = 4
 
 	// The previous transaction's markers take about this long to write.
 	concurrentBackoff = 2 * time.Millisecond
 )
 
-// Transactor writes records and offsets in transactions, for one goroutine. After any error it
-// must be fenced, which also aborts what is open.
+// Transactor writes records and offsets in transactions, for one goroutine. After any error,
+// and when it is InDoubt, it must be fenced, which also aborts what is open.
 type Transactor struct {
 	member *Membership
 	dial   cluster.Dial
 	id     string
-	kafka  *kgo.Client // nil until Fence has succeeded
+	kafka  *kgo.Client  // nil until Fence has succeeded
+	watch  *answerWatch // of that client
 
 	promises sync.WaitGroup // franz-go may write to a record until its promise has run
 }
@@ -56,7 +59,9 @@ func (t *Transactor) Fence(ctx context.Context) error {
 		kgo.TransactionTimeout(defaultTransactionTimeout), kgo.MetadataMinAge(100 * time.Millisecond),
 		kgo.ConcurrentTransactionsBackoff(concurrentBackoff), kgo.MaxBufferedRecords(1 << 30),
 	}
-	kafka, err := t.dial(defaults, kgo.TransactionalID(t.id), cluster.CapVersion(t.member.Kafka, kmsg.TxnOffsetCommit, lastVersionWithAddOffsets))
+	watch := new(answerWatch)
+	kafka, err := t.dial(defaults, kgo.TransactionalID(t.id), kgo.WithHooks(watch),
+		cluster.CapVersions(t.member.Kafka, lastOfOlderProtocol, kmsg.TxnOffsetCommit, kmsg.EndTxn))
 	if err != nil {
 		return err
 	}
@@ -64,9 +69,13 @@ func (t *Transactor) Fence(ctx context.Context) error {
 		kafka.Close()
 		return fmt.Errorf("starting transactional producer %s: %w", t.id, err)
 	}
-	t.kafka = kafka
+	t.kafka, t.watch = kafka, watch
 	return nil
 }
+
+// InDoubt reports whether a request has gone unanswered, even if a retry then succeeded. All
+// transactions between two fences share an epoch, so it could still end or alter a later one.
+func (t *Transactor) InDoubt() bool { return t.kafka != nil && t.watch.unanswered.Load() != 0 }
 
 // Close leaves an open transaction to time out. Afterwards its records may be produced again.
 func (t *Transactor) Close() {
@@ -168,13 +177,20 @@ func (t *Transactor) enlistGroup(ctx context.Context) (id int64, epoch int16, er
 		return 0, 0, err
 	}
 	req := &kmsg.AddOffsetsToTxnRequest{TransactionalID: t.id, ProducerID: id, ProducerEpoch: epoch, Group: t.member.Group}
-	for {
+	return id, epoch, afterMarkers(ctx, func() error {
 		resp, err := req.RequestWith(ctx, t.kafka)
-		if err == nil {
-			err = kerr.ErrorForCode(resp.ErrorCode)
+		if err != nil {
+			return err
 		}
-		if !errors.Is(err, kerr.ConcurrentTransactions) || !cluster.Sleep(ctx, concurrentBackoff) {
-			return id, epoch, err
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+}
+
+// afterMarkers repeats a request for as long as the coordinator is busy ending a transaction.
+func afterMarkers(ctx context.Context, request func() error) error {
+	for {
+		if err := request(); !errors.Is(err, kerr.ConcurrentTransactions) || !cluster.Sleep(ctx, concurrentBackoff) {
+			return err
 		}
 	}
 }
@@ -183,4 +199,55 @@ func (t *Transactor) enlistGroup(ctx context.Context) (id int64, epoch int16, er
 // After an error its outcome is unknown.
 func (t *Transactor) Commit(ctx context.Context) error {
 	return t.kafka.EndTransaction(ctx, kgo.TryCommit)
+}
+
+// Store writes commits in a transaction of their own, and returns the errors of those that are not
+// known to be stored. Unlike an ordinary commit, it cannot land after a Fence.
+func (t *Transactor) Store(ctx context.Context, g Generation, commits Commits) map[topic.Partition]error {
+	failed, err := make(map[topic.Partition]error), kgo.ErrClientClosed
+	if t.kafka != nil {
+		if failed = t.AddOffsets(ctx, g, commits); len(failed) == len(commits) {
+			return failed
+		}
+		err = t.commitEmpty(ctx)
+	}
+	if err != nil {
+		noteFailures(failed, cluster.Missing(topic.Sorted(commits), failed), nil, err)
+	}
+	return failed
+}
+
+// commitEmpty goes past franz-go, which would not end a transaction that has no records.
+func (t *Transactor) commitEmpty(ctx context.Context) error {
+	id, epoch, err := t.kafka.ProducerID(ctx)
+	if err != nil {
+		return err
+	}
+	req := &kmsg.EndTxnRequest{TransactionalID: t.id, ProducerID: id, ProducerEpoch: epoch, Commit: true}
+	return afterMarkers(ctx, func() error {
+		resp, err := req.RequestWith(ctx, t.kafka)
+		if err != nil {
+			return err
+		}
+		return kerr.ErrorForCode(resp.ErrorCode)
+	})
+}
+
+// answerWatch counts the requests that steer a transaction, less their answers.
+type answerWatch struct{ unanswered atomic.Int64 }
+
+func steersTransaction(key kmsg.Key) bool {
+	return key == kmsg.AddPartitionsToTxn || key == kmsg.AddOffsetsToTxn || key == kmsg.TxnOffsetCommit || key == kmsg.EndTxn
+}
+
+func (w *answerWatch) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
+	if steersTransaction(kmsg.Key(key)) {
+		w.unanswered.Add(1)
+	}
+}
+
+func (w *answerWatch) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+	if steersTransaction(kmsg.Key(key)) && err == nil {
+		w.unanswered.Add(-1)
+	}
 }
