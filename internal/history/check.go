@@ -90,7 +90,7 @@ func (c *checker) learnLogs(events []Event) {
 		case e.Kind == Compacted:
 			r.compacted = true
 		case e.Kind == DeadLettered:
-			r.deadLettered = true
+			r.letters++
 		case e.Kind == Output:
 			r.outputs = append(r.outputs, e)
 		}
@@ -278,7 +278,7 @@ func (c *checker) ended(p *partition, e Event) {
 	if call.failed {
 		r.failed = max(r.failed, call.began)
 	}
-	if !call.failed || r.deadLettered {
+	if !call.failed || r.letters > 0 {
 		r.settled = max(r.settled, call.began)
 	}
 	key, _ := c.key(r)
@@ -305,8 +305,8 @@ func (c *checker) checkEnd(p *partition) {
 }
 
 func (c *checker) checkOutputs(p *partition, r *record) {
-	if len(r.outputs) > p.turns(r) {
-		c.report(OutputRepeated, r.outputs[len(r.outputs)-1], "it is there %d times", len(r.outputs))
+	if len(r.outputs)+r.letters > p.turns(r) {
+		c.report(OutputRepeated, r.produced, "it has %d outputs and %d dead letters", len(r.outputs), r.letters)
 	}
 	since, missing := p.due(r, p.course)
 	for _, output := range r.outputs {
@@ -321,7 +321,7 @@ func (c *checker) checkOutputs(p *partition, r *record) {
 			c.report(OutOfOrder, r.outputs[0], "the output of offset %d was made later", before.offset())
 		}
 	}
-	if missing && c.calm && !r.deadLettered {
+	if missing && c.calm && r.letters == 0 {
 		c.report(OutputMissing, r.produced, "the commit stands at %d", p.committed)
 	}
 }

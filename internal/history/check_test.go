@@ -101,6 +101,8 @@ func TestCheckTellsBreachesFromTheirLookAlikes(t *testing.T) {
 
 		{"each output is there once", exactly, all + "output 0, output 1, output 2" + end, ""},
 		{"an output is there twice", exactly, all + "output 0, output 0", OutputRepeated},
+		{"a dead letter is there twice", exactly, "dead-lettered 0, dead-lettered 0", OutputRepeated},
+		{"a dead letter has output too", exactly, all + "output 0, dead-lettered 0", OutputRepeated},
 		{"an output is missing", exactly, all + "output 0, output 2" + end, OutputMissing},
 		{"a replay has no output", exactly, all + "output 0, output 1, a output 2 102, a seeking 2, a sought 2, a handled 2" + end, OutputMissing},
 		{"a replay has its output", exactly, all + "output 0, a seeking 0, a sought 0, a handled 0, output 0", ""},

@@ -13,13 +13,14 @@ type record struct {
 	produced Event
 	previous *record // the one that it must follow, if any
 
-	compacted, deadLettered bool
-	skippable               bool // a seek or, under a weak guarantee, a crash may have passed it
+	compacted bool
+	skippable bool // a seek or, under a weak guarantee, a crash may have passed it
 
 	starts  int
 	settled moment // when the latest call that settled it began
 	failed  moment // when the latest call that failed it began
 	outputs []Event
+	letters int // its copies in the dead-letter topic
 }
 
 func (r *record) offset() int64 { return r.produced.Offset }

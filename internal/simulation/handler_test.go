@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir-stream/weir"
+	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/history"
 )
 
@@ -114,7 +115,7 @@ func (m *member) work(ctx context.Context, records []weir.Record) error {
 		m.journal.note(history.Fault, m.name, "has a handler that may outlast a drain, and ignores its context")
 		time.Sleep(d.upTo(slowestCall))
 	case d.oneIn(2):
-		if !sleep(ctx, d.upTo(pick(d, 10*time.Millisecond, 100*time.Millisecond, time.Second))) {
+		if !cluster.Sleep(ctx, d.upTo(pick(d, 10*time.Millisecond, 100*time.Millisecond, time.Second))) {
 			return ctx.Err()
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-stream/weir"
+	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/history"
 )
 
@@ -62,6 +63,9 @@ func startMember(w *world, place int) *member {
 	m.ctx, m.stop = context.WithCancel(w.t.Context())
 	w.journal.note(history.Noted, m.name, "joins")
 	w.running.Go(m.live)
+	if w.config.ManualCommit {
+		w.running.Go(m.commitByHand)
+	}
 	return m
 }
 
@@ -134,6 +138,14 @@ func (m *member) live() {
 	m.client.Close()
 	m.host.close()
 	m.gone.Store(true)
+}
+
+func (m *member) commitByHand() {
+	for cluster.Sleep(m.ctx, m.dice.upTo(time.Second)) {
+		if err := m.consumer.Commit(m.ctx); err != nil {
+			m.journal.note(history.Noted, m.name, "Commit returned %v", err)
+		}
+	}
 }
 
 func (m *member) leave() {

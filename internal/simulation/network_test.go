@@ -18,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/weir-stream/weir"
+	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/history"
 )
 
@@ -32,6 +34,7 @@ const (
 	lateRequest  mishap = "late request"
 	lateResponse mishap = "late response"
 	outage       mishap = "outage in place of the response"
+	strayRequest mishap = "request that arrives after its connection broke"
 	falseError   mishap = "an error, though it was applied" // EndTxn only
 )
 
@@ -141,12 +144,15 @@ func (h *host) dial(ctx context.Context, network, address string) (net.Conn, err
 func (h *host) relay(up context.Context, c *connection, request []byte, broker, client net.Conn) bool {
 	key := kmsg.Key(binary.BigEndian.Uint16(request[4:]))
 	t := h.spring(key)
-	if t.mishap == lostRequest || !sleep(up, latency) || t.mishap == lateRequest && !sleep(up, t.delay) {
+	if t.mishap == strayRequest {
+		client.Close()
+	}
+	if t.mishap == lostRequest || !cluster.Sleep(up, latency) || (t.mishap == lateRequest || t.mishap == strayRequest) && !cluster.Sleep(up, t.delay) {
 		return false
 	}
 	// Any other request may arrive after its sender gave up. Kafka cannot order two commits of one
-	// generation, so nothing is promised while a stale one stands.
-	if key == kmsg.OffsetCommit && c.isClosed() {
+	// generation, so only ExactlyOnce promises anything while a stale one stands.
+	if key == kmsg.OffsetCommit && c.isClosed() && h.world.setup.guarantee != weir.ExactlyOnce {
 		return false
 	}
 	if key == kmsg.JoinGroup {
@@ -160,7 +166,7 @@ func (h *host) relay(up context.Context, c *connection, request []byte, broker, 
 		h.isolate(t.delay)
 		return false
 	}
-	if err != nil || t.mishap == lostResponse || t.mishap == lateResponse && !sleep(up, t.delay) {
+	if err != nil || t.mishap == lostResponse || t.mishap == lateResponse && !cluster.Sleep(up, t.delay) {
 		return false
 	}
 	if t.mishap == falseError {
@@ -226,16 +232,6 @@ func (c *connection) isClosed() bool {
 	case <-c.closed:
 		return true
 	default:
-		return false
-	}
-}
-
-// sleep reports whether all of d has passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
 		return false
 	}
 }

@@ -97,6 +97,7 @@ func (s setup) config(d *dice) weir.ConsumerConfig {
 			cfg.Retry.MaxAttempts, cfg.Retry.DeadLetterTopic = 3, deadLetters
 		}
 	}
+	cfg.ManualCommit = s.guarantee == weir.AtLeastOnce && d.oneIn(3)
 	switch s.protocol {
 	case eager:
 		cfg.Kafka = append(cfg.Kafka, kgo.Balancers(kgo.RangeBalancer()))

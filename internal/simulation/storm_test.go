@@ -153,6 +153,9 @@ func (w *world) setTrap(m *member, d *dice) {
 	if t.key == kmsg.EndTxn && d.oneIn(3) {
 		t = trap{key: t.key, mishap: falseError}
 	}
+	if w.setup.guarantee == weir.ExactlyOnce && d.oneIn(3) {
+		t = trap{key: pick(d, kmsg.EndTxn, kmsg.TxnOffsetCommit, kmsg.OffsetCommit), mishap: strayRequest, delay: d.upTo(2 * time.Second)}
+	}
 	for range pick(d, 1, 1, 3) {
 		m.host.set(t)
 	}

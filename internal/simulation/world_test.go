@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/weir-stream/weir"
+	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/history"
 )
 
@@ -89,7 +90,7 @@ func (w *world) produce(ctx context.Context, d *dice) {
 	plain, transactional := w.witness(), w.witness(kgo.TransactionalID(inputProducer))
 	defer plain.Close()
 	defer transactional.Close()
-	for sleep(ctx, d.upTo(time.Second)) {
+	for cluster.Sleep(ctx, d.upTo(time.Second)) {
 		records := make([]*kgo.Record, 1+d.below(12))
 		for i := range records {
 			records[i] = &kgo.Record{Topic: input, Partition: int32(d.below(int(w.partitions)))}
