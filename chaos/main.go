@@ -22,6 +22,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	kafka "github.com/weir-stream/weir/internal/cluster" // This package has a cluster of its own.
 )
 
 type settings struct {
@@ -90,15 +92,7 @@ func dispatch(ctx context.Context, args []string) error {
 	return os.RemoveAll(s.dir)
 }
 
-// sleep reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+var sleep = kafka.Sleep
 
 // patience bounds each wait for something that must happen.
 const patience = 3 * time.Minute
