@@ -27,13 +27,16 @@ func (j *copyJob) copyAndCommit(c *testConsumer, seen *recorder) {
 	go c.Commit(j.t.Context()) //nolint:errcheck // The broker is asked instead.
 }
 
-func (j *copyJob) crashAndReplace() {
+func (j *copyJob) wantEachOnceAfterCrashOf(c *testConsumer) {
 	j.t.Helper()
 	j.network.Cut()
 	cfg := impatientMember()
 	cfg.CommitInterval = 0
 	j.memberVia(j.Connect(), cfg).start(j.copy)
 	j.feed(1)
+	j.wantEachOnce()
+	j.network.Restore()
+	_ = c.stop() // It has been replaced.
 }
 
 func TestLateCommitOfAStartRepeatsNoOutput(t *testing.T) {
@@ -51,8 +54,7 @@ func TestLateCommitOfAStartRepeatsNoOutput(t *testing.T) {
 		fault.Clear()
 		fault.AwaitLanded()
 	}
-	j.crashAndReplace()
-	j.wantEachOnce()
+	j.wantEachOnceAfterCrashOf(c)
 }
 
 func TestLateEndOfOneTransactionDoesNotCommitHalfOfTheNext(t *testing.T) {
@@ -71,6 +73,5 @@ func TestLateEndOfOneTransactionDoesNotCommitHalfOfTheNext(t *testing.T) {
 	halfway.AwaitHits(1)
 	late.Clear()
 	late.AwaitLanded()
-	j.crashAndReplace()
-	j.wantEachOnce()
+	j.wantEachOnceAfterCrashOf(c)
 }
