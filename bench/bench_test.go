@@ -58,7 +58,7 @@ func TestOnlyARunThatHandledEachRecordOnceCounts(t *testing.T) {
 		handlers.Wait()
 		answer, _ := json.Marshal(sample{Count: tally.total().count(), Checksum: tally.total().checksum()})
 		peer := contender{command: func(context.Context) ([]string, error) { return []string{"echo", string(answer)}, nil }}
-		_, err := peer.spawn(t.Context(), &order{}, new(workload).want(data))
+		_, err := peer.spawn(t.Context(), &order{}, new(workload).want(data), time.Minute)
 		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 			t.Errorf("%s: got %v, want %q", name, err, c.refusal)
 		}

@@ -42,7 +42,7 @@ type record struct {
 
 func (d dataset) scaled(by float64) dataset {
 	if !d.Fixed {
-		d.Records = max(int(float64(d.Records)*by), min(1000, d.Records/20))
+		d.Records = max(int(float64(d.Records)*by), min(1000, flushBytes/d.ValueBytes))
 	}
 	return d
 }

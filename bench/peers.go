@@ -16,17 +16,20 @@ const (
 	kcatName      = "kcat"
 )
 
-// confluent is filled in only under the build tag of that name. Its runs use a second build of this
-// program, so that cgo and librdkafka weigh on no other contender.
+// confluent has a consumer and a producer only under the build tag of that name. Its runs use a second
+// build of this program, so that cgo and librdkafka weigh on no other contender.
 var confluent struct {
 	consumer consumer
 	producer producer
+	program  string // the path of that build, once the runner has made it
 }
 
 func confluentPeer(r run) contender {
-	return contender{name: confluentName, run: r, command: func(ctx context.Context) ([]string, error) {
-		path, err := build(ctx, "bench-confluent", ".", "-tags=confluent", ".")
-		return []string{path, "-trial"}, err
+	return contender{name: confluentName, run: r, command: func(ctx context.Context) (_ []string, err error) {
+		if confluent.program == "" {
+			confluent.program, err = build(ctx, "bench-confluent", ".", "-tags=confluent", ".")
+		}
+		return []string{confluent.program, "-trial"}, err
 	}}
 }
 

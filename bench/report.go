@@ -12,7 +12,7 @@ import (
 // onceMark follows the figures of a peer that was dropped after one run.
 const onceMark = "¹"
 
-var onceNote = fmt.Sprintf("%s One run only, since it took over %d times the best peer's CPU.", onceMark, slowFactor)
+var onceNote = fmt.Sprintf("%s One run only: it took over %d times the best peer's CPU, or it is Spring Kafka, which adds to the Java client.", onceMark, slowFactor)
 
 // printFigures prints a workload's medians, with the range of the runs for the first metric.
 func printFigures(w io.Writer, r *result) {

@@ -55,6 +55,7 @@ func newResult(w *workload, data dataset, o *options, s setup) result {
 }
 
 // dropSlow marks the peers whose first run was far behind the best peer's, and that no target names.
+// Spring Kafka is always among them: it adds to the Java client, and each run must warm a JVM.
 func (r *result) dropSlow(targets []target) {
 	least := math.Inf(1)
 	for _, e := range r.Contenders {
@@ -64,7 +65,7 @@ func (r *result) dropSlow(targets []target) {
 	}
 	for i, e := range r.Contenders {
 		named := slices.ContainsFunc(targets, func(t target) bool { return t.Versus == e.Name })
-		r.Contenders[i].Dropped = isPeer(e.Name) && !named && e.Runs[0][cpu] > slowFactor*least
+		r.Contenders[i].Dropped = isPeer(e.Name) && !named && (e.Runs[0][cpu] > slowFactor*least || e.Name == springName)
 	}
 }
 

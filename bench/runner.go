@@ -112,9 +112,7 @@ func (r *runner) runOnce(ctx context.Context, c *contender, o *order, want total
 		name := strings.NewReplacer("/", "-", " ", "-", ",", "", "%", "").Replace(fmt.Sprintf("%s.%s.%d.prof", o.Workload, c.name, round))
 		o.Profile = filepath.Join(r.profiles, name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(float64(trialTimeout)*max(r.scale, 1)))
-	defer cancel()
-	return c.spawn(ctx, o, want)
+	return c.spawn(ctx, o, want, time.Duration(float64(trialTimeout)*max(r.scale, 1)))
 }
 
 // tidy deletes the groups and topics of a workload's runs.
@@ -133,7 +131,7 @@ func (c *contender) commandLine(ctx context.Context) ([]string, error) {
 }
 
 // spawn runs the contender's process, and returns its figures only if it did the whole job.
-func (c *contender) spawn(ctx context.Context, o *order, want total) (figures, error) {
+func (c *contender) spawn(ctx context.Context, o *order, want total, timeout time.Duration) (figures, error) {
 	command, err := c.commandLine(ctx)
 	if err != nil {
 		return nil, err
@@ -142,6 +140,8 @@ func (c *contender) spawn(ctx context.Context, o *order, want total) (figures, e
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout) // A first build may take longer than any run.
+	defer cancel()
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), os.Stderr
 	// An interrupt lets it say how far it got.

@@ -12,11 +12,12 @@ func consumeWorkloads() []workload {
 			{name: franzName, run: drain(franzLoop(false))},
 			{name: poolsName, run: drain(franzLoop(true))},
 		}
-		sarama = contender{name: saramaName, run: drain(saramaLoop)}
 		// With large records the cost is in moving bytes, where other peers come close.
-		movers   = slices.Concat(likelyBest, []contender{sarama})
-		everyone = slices.Concat(movers, []contender{
+		movers = slices.Concat(likelyBest, []contender{
+			{name: saramaName, run: drain(saramaLoop)},
 			{name: kafkaGoName, run: drain(kafkaGoLoop)},
+		})
+		everyone = slices.Concat(movers, []contender{
 			confluentPeer(drain(confluent.consumer)),
 			{name: kcatName, run: withFile(kcatGroup)},
 			javaConsumer, springConsumer,
@@ -37,12 +38,12 @@ func consumeWorkloads() []workload {
 		matrixRow("zstd", "100 B, zstd", orders(2_000_000, withCodec("zstd")), everyone, level),
 		matrixRow("20B", "20 B, lz4", orders(5_000_000, withSize(20)), likelyBest, half),
 		matrixRow("200B", "200 B, lz4", orders(2_000_000, withSize(200)), likelyBest, half),
-		matrixRow("1KB-lz4", "1 KB, lz4", orders(500_000, withSize(1000)), movers, level),
-		matrixRow("1KB", "1 KB, uncompressed", orders(1_000_000, withSize(1000), plain), everyone, level),
-		matrixRow("10KB", "10 KB, uncompressed", orders(100_000, withSize(10_000), plain), movers, level),
-		matrixRow("1MB", "1 MB, uncompressed", orders(1000, withSize(1_000_000), plain, withBatches(1<<20)), everyone, level),
-		matrixRow("batch-1", "1 record a batch", orders(500_000, withBatches(256)), everyone, level),
-		matrixRow("batch-10", "10 records a batch", orders(1_500_000, withBatches(1350)), likelyBest, half),
+		matrixRow("1KB-lz4", "1 KB, lz4", orders(400_000, withSize(1000)), movers, level),
+		matrixRow("1KB", "1 KB, uncompressed", orders(750_000, withSize(1000), plain), everyone, level),
+		matrixRow("10KB", "10 KB, uncompressed", orders(80_000, withSize(10_000), plain), movers, level),
+		matrixRow("1MB", "1 MB, uncompressed", orders(800, withSize(1_000_000), plain, withBatches(1<<20)), everyone, level),
+		matrixRow("batch-1", "1 record a batch, uncompressed", orders(500_000, withBatches(256), plain), everyone, level),
+		matrixRow("batch-10", "10 records a batch", orders(1_500_000, withBatches(1550)), likelyBest, half),
 		matrixRow("batch-8000", "about 8,000 records a batch", orders(backlog, withBatches(1_000_000)), likelyBest, half),
 		matrixRow("headers", "three headers, not read", orders(2_000_000, func(d *dataset) { d.Headers = true }), likelyBest,
 			half, target{weirName, cpu, franzName, atMost, 1.0 / 3}),
