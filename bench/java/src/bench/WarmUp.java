@@ -1,14 +1,15 @@
 package bench;
 
-import java.lang.management.CompilationMXBean;
-import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
 
 /** Rehearses a job, with a new client each time, until the JIT compiler has settled or time is up. */
 final class WarmUp {
-  private static final Duration LONGEST = Duration.ofSeconds(4);
   private static final double SETTLED = 0.05; // of a round spent compiling
+
+  // The compiler needs CPU time, so that is the budget. The other limit is for a job that waits.
+  private static final Duration MOST_CPU = Duration.ofSeconds(6);
+  private static final Duration LONGEST = Duration.ofSeconds(20);
 
   interface Round {
     /** Does the job, but gives up when its time is over. */
@@ -16,19 +17,18 @@ final class WarmUp {
   }
 
   static void repeat(Round round) throws Exception {
-    CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
-    long end = millis() + LONGEST.toMillis();
+    Usage first = Usage.now();
+    BooleanSupplier over = () -> {
+      Usage spent = Usage.now().minus(first);
+      return spent.cpu().compareTo(MOST_CPU) > 0 || spent.wall().compareTo(LONGEST) > 0;
+    };
     boolean settled = false;
-    while (!settled && millis() < end) {
-      long began = millis();
-      long compiled = compiler.getTotalCompilationTime();
-      round.run(() -> millis() >= end);
-      settled = compiler.getTotalCompilationTime() - compiled < SETTLED * (millis() - began);
+    while (!settled && !over.getAsBoolean()) {
+      Usage before = Usage.now();
+      round.run(over);
+      Usage spent = Usage.now().minus(before);
+      settled = spent.compiling().toNanos() < SETTLED * spent.wall().toNanos();
     }
     System.gc(); // The measured run does not pay for the rehearsals' garbage.
-  }
-
-  private static long millis() {
-    return System.nanoTime() / 1_000_000;
   }
 }
