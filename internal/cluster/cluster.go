@@ -208,7 +208,7 @@ func (c *Cluster) Watch(ctx context.Context, names []string, seen func(Topics, e
 		}
 		seen(topics, err)
 		select {
-		case <-time.After(watchInterval):
+		case <-time.After(watchPause(names, topics)):
 			hurried = 0
 		case <-c.stale:
 			hurried++
@@ -216,6 +216,17 @@ func (c *Cluster) Watch(ctx context.Context, names []string, seen func(Topics, e
 		case <-ctx.Done():
 		}
 	}
+}
+
+// watchPause spaces out listings of a whole cluster by its size, since every member asks for them.
+func watchPause(names []string, last Topics) time.Duration {
+	var pause time.Duration
+	if names == nil {
+		for _, t := range last {
+			pause += time.Duration(len(t.Leaders)) * time.Millisecond
+		}
+	}
+	return min(max(pause, watchInterval), time.Minute)
 }
 
 // Sleep waits for d, and reports false if ctx ends first.
