@@ -19,9 +19,7 @@ func (r *reader) lend(records []batch.Record) {
 		return
 	}
 	e := r.e
-	r.loan = e.newJob(r.pass)
-	r.loan.records = records
-	e.sched.Offer(r.lane, r.loan)
+	r.offer(records)
 	if e.driver.Handler != nil && !e.contended.Load() && e.sched.CanStart(r.lane) {
 		e.execute(e.startJob(r.lane))
 	}
@@ -29,6 +27,13 @@ func (r *reader) lend(records []batch.Record) {
 	for r.loan != nil && r.intake.Err() == nil {
 		r.sleep(nil)
 	}
+}
+
+func (r *reader) offer(records []batch.Record) *job {
+	r.loan = r.e.newJob(r.pass)
+	r.loan.records = records
+	r.e.sched.Offer(r.lane, r.loan)
+	return r.loan
 }
 
 // enqueue detaches as many records as there is room for, and queues them by key.
@@ -47,22 +52,21 @@ func (r *reader) enqueue(records []batch.Record) {
 	}
 	records = r.admit(n)
 	e.charge(r.pass, costOf(records))
-
-	var err error
-	e.unlocked(func() { err = r.detach(records) })
-	if err != nil {
-		e.stop(err)
-	}
-	if err != nil || r.state.Fenced() || len(records) == 0 {
+	if len(records) == 0 || !r.detach(records) {
 		return
 	}
-	for i := range records {
-		e.sched.Add(r.lane, records[i].Offset, r.keys[i], &records[i])
-	}
+	r.queue(records, 0, len(records))
 	if e.fillsBatches() {
 		r.batchClock.startWaiting(r.pass, records[len(records)-1].Offset+1)
 	}
 	e.dispatch(r.pass)
+}
+
+// queue adds some of the records that were last detached to the lane.
+func (r *reader) queue(detached []batch.Record, from, to int) {
+	for i := from; i < to; i++ {
+		r.e.sched.Add(r.lane, detached[i].Offset, r.keys[i], &detached[i])
+	}
 }
 
 // appetite is how many more records the pass should queue. It takes none while it has plenty
@@ -71,7 +75,7 @@ func (p *pass) appetite() int {
 	e, ready := p.e, p.lane.Ready()
 	plenty := max(readSize/4, e.cfg.Concurrency/max(len(e.owned), 1), 2*e.callSize())
 	switch {
-	case ready >= plenty:
+	case ready >= plenty, ready > 0 && e.pace.quick(): // A sprint needs an empty lane.
 		return 0
 	case ready > 0 && p.lane.Waiting() >= 4*plenty && !e.fillsBatches():
 		return 0
@@ -80,8 +84,17 @@ func (p *pass) appetite() int {
 	}
 }
 
-// detach runs without the lock. Keys are known by their hashes: two that collide only take turns.
-func (r *reader) detach(records []batch.Record) (err error) {
+// detach gives up the lock while it readies records for the queue, and reports whether they still may enter it.
+func (r *reader) detach(records []batch.Record) bool {
+	var err error
+	if r.e.unlocked(func() { err = r.copyAndHash(records) }); err != nil {
+		r.e.stop(err)
+	}
+	return err == nil && !r.state.Fenced()
+}
+
+// copyAndHash runs without the lock. Keys are known by their hashes: two that collide only take turns.
+func (r *reader) copyAndHash(records []batch.Record) (err error) {
 	e := r.e
 	r.keys = r.keys[:0]
 	defer func() {

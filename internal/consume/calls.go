@@ -7,7 +7,7 @@ import (
 
 // sample is a job's progress as it was last seen. Sampling spares each record a look at the clock.
 type sample struct {
-	started int32
+	started int
 	since   time.Time // the first look that saw that progress
 }
 
@@ -15,8 +15,8 @@ type sample struct {
 func (e *Engine) sampleCalls(now time.Time) (oldest time.Time) {
 	look := func(jobs []*job) {
 		for _, j := range jobs {
-			started := j.started.Load()
-			if started <= j.done.Load() || j.returned.Load() {
+			started := j.startedCount()
+			if started <= int(j.done.Load()) || j.returned.Load() {
 				continue
 			}
 			if started != j.sample.started {

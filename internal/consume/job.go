@@ -26,23 +26,29 @@ const (
 // a batch, or one record. It keeps their keys until then.
 type job struct {
 	Delivery
-	pass    *pass
-	records []batch.Record // those not yet settled; fixed while the job runs
-	items   []*item
-	storage []batch.Record // for records that are not lent; kept when the job is reused
-	bytes   int64
-	index   int // in pass.jobs
-	phase   phase
+	pass      *pass
+	records   []batch.Record // those not yet settled; fixed while the job runs
+	items     []*item
+	storage   []batch.Record // for records that are not lent; kept when the job is reused
+	bytes     int64
+	index     int // in pass.jobs
+	phase     phase
+	sprinting bool // and not yet cut
 
 	// A running job's progress through its records, written without the lock.
-	started, done atomic.Int32
-	synced        int // how much of it the ledger has
+	started, done atomic.Int32 // started may have the bit cutOff
+	synced        int          // how much of it the ledger has
 
 	sample   sample
 	returned atomic.Bool // its ExactlyOnce handler has returned, and it waits for Kafka
 
 	trouble *trouble // nil until something fails
 }
+
+// cutOff keeps a job from starting another call.
+const cutOff = 1 << 30
+
+func (j *job) startedCount() int { return int(j.started.Load() &^ cutOff) }
 
 // trouble is the part of a job that only failures need.
 type trouble struct {
@@ -97,9 +103,11 @@ func (e *Engine) stopJob(j *job) {
 	if e.driver.Handler != nil {
 		p.busy--
 	}
+	if started := j.started.Swap(0); started&cutOff != 0 {
+		j.records = j.records[:started&^cutOff]
+	}
 	j.tally.Settle(0, j.at)
 	j.records, j.at, j.synced, j.sample.started = j.records[j.at:], 0, 0, 0
-	j.started.Store(0)
 	j.done.Store(0)
 }
 
@@ -144,7 +152,7 @@ func (e *Engine) endJob(j *job) {
 		if j.trouble.timer != nil {
 			j.trouble.timer.Stop()
 		}
-	case len(e.freeJobs) < maxFreeJobs && cap(j.storage) <= 1:
+	case len(e.freeJobs) < maxFreeJobs && cap(j.items) <= 1:
 		clear(j.items)
 		clear(j.storage)
 		*j = job{items: j.items[:0], storage: j.storage[:0]}
@@ -182,7 +190,7 @@ func (e *Engine) syncFinally(p *pass) {
 }
 
 func (e *Engine) syncJob(j *job) {
-	p, started, done := j.pass, int(j.started.Load()), int(j.done.Load())
+	p, started, done := j.pass, j.startedCount(), int(j.done.Load())
 	if e.cfg.Guarantee.DoneWhenHanded() {
 		done = started
 	}

@@ -57,10 +57,11 @@ type pass struct {
 	halt   context.CancelFunc
 	wake   chan struct{} // for its reader
 
-	jobs       []*job // every job that is not over
-	busy       int    // those of them that a drain waits for
-	loan       *job   // the one whose records are still the cursor's
-	bytes      int64  // of the queue's share
+	jobs       []*job   // every job that is not over
+	busy       int      // those of them that a drain waits for
+	loan       *job     // the one whose records are still the cursor's
+	cutShort   cutShort // of the loan, until the reader takes it back
+	bytes      int64    // of the queue's share
 	readerWait bool
 	readerGone bool
 	sawRecords bool // since the last look for idleness

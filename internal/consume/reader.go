@@ -28,10 +28,11 @@ type reader struct {
 	rest fetch.Read // the part of the last read that is not yet admitted
 	keys []uint64
 
-	stalledAt  time.Time // when it first had to wait with that read in hand
-	parked     bool      // it holds no fetched bytes
-	batchClock batchClock
-	claimed    partition.Ticket
+	stalledAt      time.Time // when it first had to wait with that read in hand
+	parked         bool      // it holds no fetched bytes
+	impatientUntil time.Time // until then, it does not wait for calls in order to sprint
+	batchClock     batchClock
+	claimed        partition.Ticket
 }
 
 // read takes the lock itself.
@@ -119,7 +120,12 @@ func (r *reader) deliver() {
 		r.wait(patience)
 		return
 	}
+	sprint := r.wantsSprint(len(records)) && r.lane.Waiting() == 0
 	switch {
+	case sprint && len(r.jobs) == 0 && r.cursor.Lend():
+		r.sprint(r.admit(len(records)))
+	case sprint && len(r.jobs) > 0 && time.Now().After(r.impatientUntil):
+		r.awaitCalls()
 	case e.cfg.Ordering != ByPartition || e.fillsBatches() || !r.cursor.Lend():
 		// A record that must wait for others, or for a fuller batch, cannot stay in the cursor.
 		r.enqueue(records)

@@ -125,7 +125,7 @@ func (e *Engine) partitionStatus(o *owned, now time.Time) (_ PartitionStatus, fe
 	)
 	for _, j := range p.jobs {
 		if j.phase == running && e.driver.Handler != nil {
-			s.InFlight += int(j.started.Load() - min(j.done.Load(), j.started.Load()))
+			s.InFlight += max(j.startedCount()-int(j.done.Load()), 0)
 		}
 		if i := countBelow(j.records, o.blocked.offset); i < len(j.records) && j.records[i].Offset == o.blocked.offset {
 			holder = j
@@ -193,7 +193,7 @@ func (e *Engine) reason(j *job, i int) Reason {
 		return AwaitingAck
 	case i < int(j.done.Load()) && e.cfg.Guarantee == partition.ExactlyOnce:
 		return Committing
-	case i < int(j.started.Load()):
+	case i < j.startedCount():
 		return Running
 	default:
 		return Queued

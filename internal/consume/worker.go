@@ -17,7 +17,7 @@ type workers struct {
 	waking   bool            // a worker has been called, and has not yet looked for work
 	pullable chan struct{}   // for a stream of all partitions
 
-	sprint
+	pace       pace
 	freeJobs   []*job
 	takenItems []*item // scratch for startJob
 }
@@ -41,7 +41,7 @@ func (e *Engine) limitWorkers() {
 	if e.driver.Handler == nil {
 		return
 	}
-	e.contended.Store(e.cfg.Concurrency > 0 && e.cfg.Concurrency < len(e.owned))
+	e.contended.Store(e.cfg.Ordering == ByPartition && e.cfg.Concurrency > 0 && e.cfg.Concurrency < len(e.owned))
 	e.sched.SetLimit(e.cfg.Concurrency)
 	e.callWorker()
 }
@@ -63,10 +63,6 @@ func (e *Engine) callWorker() {
 	if e.waking || e.sched.Next() == nil {
 		return
 	}
-	if e.sprinter != nil {
-		e.watchSprint()
-		return
-	}
 	e.waking = true
 	if n := len(e.parked); n > 0 {
 		signal(e.parked[n-1])
@@ -85,45 +81,42 @@ func (e *Engine) dismissWorkers() {
 
 // work takes the lock itself.
 func (e *Engine) work() {
-	wake, w := make(chan struct{}, 1), &pace{began: time.Now()}
+	wake := make(chan struct{}, 1)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for {
-		if e.waking = false; w.quick && e.sprinter == nil {
-			e.sprinter = w
-		}
+		e.waking = false
 		for l := e.sched.Next(); l != nil; l = e.sched.Next() {
 			j := e.startJob(l)
 			e.callWorker()
-			if e.execute(j); !e.paced(w) {
-				e.callWorker()
-				break
-			}
-		}
-		if e.sprinter == w {
-			e.sprinter = nil
+			e.execute(j)
 		}
 		if e.alive.Err() != nil {
 			return
 		}
 		e.parked = append(e.parked, wake)
-		e.unlocked(func() {
-			lapSoFar := time.Since(w.began)
-			<-wake
-			w.began = time.Now().Add(-lapSoFar)
-		})
+		e.unlocked(func() { <-wake })
 	}
 }
 
 // execute gives up the lock while a started job runs, then deals with the outcome.
 func (e *Engine) execute(j *job) {
-	err := errGoexit
+	var took time.Duration
+	err, timed := errGoexit, e.maySprint() && e.pace.due(len(j.records))
 	e.mu.Unlock()
 	defer func() {
-		e.mu.Lock()
+		if e.mu.Lock(); timed {
+			e.pace.note(took, j.at)
+		}
 		e.finish(j, err)
 	}()
+	if !timed {
+		err = e.call(j)
+		return
+	}
+	began := time.Now()
 	err = e.call(j)
+	took = time.Since(began)
 }
 
 // call runs without the lock. It hands the job's records to the handler until one fails or the
@@ -142,7 +135,9 @@ func (e *Engine) call(j *job) (err error) {
 		if e.cfg.Limiter != nil && !e.passLimiter(p, end-j.at) || !p.open.Load() || e.runCtx.Err() != nil {
 			break
 		}
-		j.started.Store(int32(end))
+		if !j.started.CompareAndSwap(int32(j.at), int32(end)) {
+			break // It has been cut off.
+		}
 		if err := handle(p.owner.ctx, &j.Delivery, j.records[j.at:end]); err != nil {
 			return retry.Vet(err)
 		}
@@ -169,7 +164,10 @@ func (e *Engine) passLimiter(p *pass, records int) bool {
 
 func (e *Engine) finish(j *job, err error) {
 	p := j.pass
-	width := int(j.started.Load()) - j.at
+	width := j.startedCount() - j.at
+	if j.at < len(j.records) {
+		j.cut()
+	}
 	e.stopJob(j)
 	if len(j.records) > 0 {
 		switch {

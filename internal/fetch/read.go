@@ -33,11 +33,11 @@ type reading struct {
 	ratio         int64 // how far the last batch expanded
 
 	// What it holds of each pool.
-	raw, decoded int64
-	openDecoded  int64 // the part of decoded that the batch opened last takes
-	views        *[]batch.Record
-	viewsUsed    int
-	lent         bool
+	raw, decoded   int64
+	openDecoded    int64 // the part of decoded that the batch opened last takes
+	views          *[]batch.Record
+	viewsUsed      int
+	lent, forsaken bool
 
 	putOff bool  // the walker stopped at a batch that waits for memory
 	need   int64 // how much
@@ -112,6 +112,9 @@ func (c *Cursor) Lend() bool {
 	return c.lent
 }
 
+// Forsake lets the borrower keep the Records of the last Read, and count their memory itself.
+func (c *Cursor) Forsake() { c.forsaken = true }
+
 // Park frees all that the cursor holds. The next Read fetches again, from the offset.
 func (c *Cursor) Park(offset int64) {
 	c.release(true)
@@ -143,6 +146,8 @@ func (c *Cursor) release(all bool) {
 	decoded = c.decoded - c.openDecoded
 	if c.views != nil {
 		views = int64(len(*c.views)) * viewSize
+	}
+	if c.views != nil && !c.forsaken {
 		clear((*c.views)[:min(c.viewsUsed+1, len(*c.views))]) // The walker may write one beyond.
 		f.views.Put(c.views)
 	}
@@ -160,5 +165,5 @@ func (c *Cursor) release(all bool) {
 		f.freeDecoded(decoded)
 	}
 	f.budget.views.used -= views
-	c.raw, c.decoded, c.views, c.lent = c.raw-raw, c.decoded-decoded, nil, false
+	c.raw, c.decoded, c.views, c.lent, c.forsaken = c.raw-raw, c.decoded-decoded, nil, false, false
 }

@@ -107,6 +107,13 @@ func (s *Scheduler[O, R, J]) Start(l *Lane[O, R, J], items []*Item[R]) (job J, _
 	return job, items
 }
 
+// Take hands all of a lane's waiting records to a call that has begun. No other may hold their keys.
+func (s *Scheduler[O, R, J]) Take(l *Lane[O, R, J], items []*Item[R]) []*Item[R] {
+	items = l.take(items[:0], l.waiting)
+	s.update(l)
+	return items
+}
+
 // End frees the worker of a call. Its records keep their keys until Release, so a retry blocks
 // its own keys and nothing else.
 func (s *Scheduler[O, R, J]) End(l *Lane[O, R, J]) {

@@ -105,7 +105,7 @@ func (m *member) send(ctx context.Context, call int64, records []weir.Record) er
 // work takes its time, and sometimes seeks or fails.
 func (m *member) work(ctx context.Context, records []weir.Record) error {
 	d := m.dice
-	if m.calm.Load() {
+	if m.calm.Load() || m.brisk && !d.oneIn(60) {
 		return nil
 	}
 	switch {

@@ -33,6 +33,7 @@ type world struct {
 
 	peaceful bool // nothing breaks, which lets the checker ask for more
 	seeks    bool // without any, it can count repeats exactly
+	brisk    bool // bursts are long, and most calls take no time
 
 	network kfake.VirtualNetwork
 	brokers *kfake.Cluster
@@ -49,7 +50,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	d, s := newDice(seed), setups[seed%uint64(len(setups))]
 	w := &world{
 		t: t, setup: s, config: s.config(d), partitions: pick[int32](d, 1, 3, 4), dice: d,
-		peaceful: d.oneIn(5), seeks: d.oneIn(2), journal: journal{began: time.Now()},
+		peaceful: d.oneIn(5), seeks: d.oneIn(2), brisk: d.oneIn(4), journal: journal{began: time.Now()},
 	}
 	var err error
 	w.brokers, err = kfake.NewCluster(
@@ -91,7 +92,11 @@ func (w *world) produce(ctx context.Context, d *dice) {
 	defer plain.Close()
 	defer transactional.Close()
 	for cluster.Sleep(ctx, d.upTo(time.Second)) {
-		records := make([]*kgo.Record, 1+d.below(12))
+		size := 1 + d.below(12)
+		if w.brisk {
+			size *= 8
+		}
+		records := make([]*kgo.Record, size)
 		for i := range records {
 			records[i] = &kgo.Record{Topic: input, Partition: int32(d.below(int(w.partitions)))}
 			if key := pick(d, "", "k", "k", "l", "m", "n"); key != "" {
