@@ -105,11 +105,11 @@ func (cfg ProducerConfig[K, V]) validate() error {
 // If ctx ends first, Send returns its error and leaves other messages alone. After that, or after
 // the delivery timeout, the message may have been written or may yet be.
 func (p *Producer[K, V]) Send(ctx context.Context, m Message[K, V]) (Metadata, error) {
-	s := &send[K, V]{producer: p}
+	s := send[K, V]{producer: p}
 	round := p.sender.Begin()
 	if round == nil {
 		s.address(&m)
-		return s.metadata(), sendError(m.Topic, errProducerClosed)
+		return s.metadata(&s.Record), sendError(m.Topic, errProducerClosed)
 	}
 	defer p.sender.End(round)
 
@@ -118,15 +118,17 @@ func (p *Producer[K, V]) Send(ctx context.Context, m Message[K, V]) (Metadata, e
 		s.Record.Timestamp = time.Now()
 	}
 	s.Record.Timestamp = s.Record.Timestamp.Truncate(time.Millisecond)
-	md := s.metadata()
-	switch {
+	md := s.metadata(&s.Record)
+	switch record := new(s.Record); { // The record alone may outlive this call.
 	case err != nil:
 	case p.transactional:
-		err = s.join(ctx)
+		if !outbox.From(ctx).Add(record) {
+			err = ErrNoTransaction
+		}
 	default:
 		var abandoned bool
-		if abandoned, err = p.sender.Send(ctx, round, &s.Record); !abandoned {
-			md = s.metadata()
+		if abandoned, err = p.sender.Send(ctx, round, record); !abandoned {
+			md = s.metadata(record)
 		}
 	}
 	err = sendError(m.Topic, err)

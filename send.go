@@ -115,17 +115,8 @@ func (s *send[K, V]) encode(ctx context.Context, m *Message[K, V]) error {
 	return nil
 }
 
-// join hands the record to the attempt that ctx belongs to.
-func (s *send[K, V]) join(ctx context.Context) error {
-	if !outbox.From(ctx).Add(&s.Record) {
-		return ErrNoTransaction
-	}
-	return nil
-}
-
 // metadata must not be called while franz-go or an outbox has the record.
-func (s *send[K, V]) metadata() Metadata {
-	r := &s.Record
+func (s *send[K, V]) metadata(r *kgo.Record) Metadata {
 	return Metadata{TopicPartition{r.Topic, r.Partition}, r.Offset, r.Timestamp, r.Key, s.headers}
 }
 
@@ -140,7 +131,7 @@ func (s *send[K, V]) Unwatched(err error) error {
 // Finish is part of produce.Receiver.
 func (s *send[K, V]) Finish(err error) {
 	defer s.putBack()
-	p, md := s.producer, s.metadata()
+	p, md := s.producer, s.metadata(&s.Record)
 	err = sendError(md.Topic, err)
 	p.chain.onAcknowledgement(&s.contexts, &md, err)
 	if s.done != nil {
