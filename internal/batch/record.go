@@ -45,8 +45,10 @@ func (r *Record) decode(data []byte) int {
 	at++ // attributes, which no Kafka release uses
 	r.Millis, at = varint(data, at)
 	r.Offset, at = varint(data, at)
-	r.Key, at = field(data, at)
-	r.Value, at = field(data, at)
+	length, at = varint(data, at) // The two halves of field are each small enough to be inlined.
+	r.Key, at = take(data, at, length)
+	length, at = varint(data, at)
+	r.Value, at = take(data, at, length)
 	count, at := varint(data, at)
 	if at > len(data) || count < 0 {
 		return 0
@@ -86,6 +88,10 @@ func varint(data []byte, at int) (int64, int) {
 // field reads length-prefixed bytes; a negative length means nil. It fails as varint does.
 func field(data []byte, at int) ([]byte, int) {
 	length, at := varint(data, at)
+	return take(data, at, length)
+}
+
+func take(data []byte, at int, length int64) ([]byte, int) {
 	if length < 0 {
 		return nil, at
 	}
