@@ -15,6 +15,9 @@ const (
 	nearRoundTrip = 5 * time.Millisecond
 	worthOwnFetch = 256 << 10
 
+	// Beyond this, a fetch from a near broker saves no time, and only falls out of the cache.
+	largestNearFetch = 1 << 20
+
 	// Reconnecting beats sitting out a long poll only if at least this much of it is left.
 	worthInterrupting = 10 * time.Millisecond
 )
@@ -98,6 +101,7 @@ func (b *broker) plan(now time.Time, cancel context.CancelFunc) plan {
 	p := plan{bytes: budget.requestBytes(len(b.f.brokers)), wait: b.f.maxWait}
 	share := min(budget.partitionBytes(len(b.f.cursors)), p.bytes)
 	if share >= worthOwnFetch && b.f.cluster.RoundTrip() < nearRoundTrip {
+		share = min(share, largestNearFetch)
 		p.bytes = share
 	}
 	if b.f.minBytes <= 1 {
