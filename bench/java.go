@@ -41,6 +41,7 @@ var (
 // its heap by the machine; this one starts small, and grows only for what stays alive.
 var javaOptions = []string{
 	"-XX:+UseSerialGC", "-Xmn64m", "-Xms128m", "-Xmx2g",
+	"-XX:-UseDynamicNumberOfCompilerThreads", // so that their time can be left out
 	"-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
 }
 

@@ -11,6 +11,7 @@ func consumeWorkloads() []workload {
 			{name: weirName, run: drain(weirRun)},
 			{name: franzName, run: drain(franzLoop(false))},
 			{name: poolsName, run: drain(franzLoop(true))},
+			javaConsumer,
 		}
 		// With large records the cost is in moving bytes, where other peers come close.
 		movers = slices.Concat(likelyBest, []contender{
@@ -20,7 +21,7 @@ func consumeWorkloads() []workload {
 		everyone = slices.Concat(movers, []contender{
 			confluentPeer(drain(confluent.consumer)),
 			{name: kcatName, run: withFile(kcatGroup)},
-			javaConsumer, springConsumer,
+			springConsumer,
 		})
 
 		half     = target{weirName, cpu, bestPeer, atMost, 0.5}
@@ -28,7 +29,7 @@ func consumeWorkloads() []workload {
 		headline = []target{half, {weirName, cpu, franzName, atMost, 0.5}, {weirName, allocs, "", under, 0.05}}
 	)
 	plain := withCodec("plain")
-	overTLS := matrixRow("tls", "over TLS", orders(backlog), slices.Concat(likelyBest, []contender{javaConsumer}), half)
+	overTLS := matrixRow("tls", "over TLS", orders(backlog), likelyBest, half)
 	overTLS.tls = true
 	return []workload{
 		matrixRow("lz4", "100 B, lz4", orders(backlog), everyone, headline...),

@@ -8,7 +8,7 @@ final class WarmUp {
   private static final double SETTLED = 0.05; // of a round spent compiling
 
   // The compiler needs CPU time, so that is the budget. The other limit is for a job that waits.
-  private static final Duration MOST_CPU = Duration.ofSeconds(6);
+  private static final Duration MOST_CPU = Duration.ofSeconds(10);
   private static final Duration LONGEST = Duration.ofSeconds(20);
 
   interface Round {
@@ -20,7 +20,7 @@ final class WarmUp {
     Usage first = Usage.now();
     BooleanSupplier over = () -> {
       Usage spent = Usage.now().minus(first);
-      return spent.cpu().compareTo(MOST_CPU) > 0 || spent.wall().compareTo(LONGEST) > 0;
+      return spent.cpu().plus(spent.compiling()).compareTo(MOST_CPU) > 0 || spent.wall().compareTo(LONGEST) > 0;
     };
     boolean settled = false;
     while (!settled && !over.getAsBoolean()) {
