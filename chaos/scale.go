@@ -71,6 +71,10 @@ func runScale(ctx context.Context, set settings) error {
 		}
 	}
 
+	// A concurrent collection would count as live all that a member fetches and drops while it runs.
+	if err := os.Setenv("GODEBUG", "gcstoptheworld=1"); err != nil {
+		return err
+	}
 	many, one := &panel{name: "many"}, &panel{name: "one"}
 	defer many.kill()
 	defer one.kill()

@@ -66,8 +66,9 @@ func (e *Engine) read(p *pass, from int64) {
 // worthFetching reports whether a parked reader could admit a fair part of what it gave up.
 func (r *reader) worthFetching() bool {
 	e, next := r.e, r.rest.Next
-	return r.state.Horizon(next) > next && !e.outputFull() && r.appetite() > 0 &&
-		(r.bytes == 0 || e.queueRoom(r.pass) >= min(r.bytes, e.ownShare())/4)
+	hasRoom := e.queueRoom(r.pass) > min(r.bytes, e.ownShare())/4 ||
+		r.bytes == 0 && e.cfg.Ordering == ByPartition && !e.fillsBatches() && r.cursor.CouldLend()
+	return hasRoom && r.state.Horizon(next) > next && !e.outputFull() && r.appetite() > 0
 }
 
 func (r *reader) fill() {

@@ -30,13 +30,17 @@ func (b *budget) used() int64  { return b.raw.used + b.decoded.used + b.views.us
 func (p *pool) admits(n int64) bool { return p.used+n <= p.limit || p.used == p.lent }
 
 // admitsFetch is admits for the raw pool, where idle long polls never come to an end either.
+// It keeps a quarter of the whole free, since a broker sends its first batch however large it is.
 func (b *budget) admitsFetch(n int64) bool {
-	return b.raw.used+b.owed+n <= b.raw.limit || b.raw.used == b.raw.lent+b.polled
+	fits := b.raw.used+b.owed+n <= b.raw.limit && b.used()+b.owed+n <= b.limit()*3/4
+	return fits || b.raw.used == b.raw.lent+b.polled
 }
 
 // Reading ahead and loans may each fill seven sixteenths of the raw pool. So an eighth is left for
 // partitions that are waiting, however many others are slow or paused.
-func (b *budget) admitsReadAhead(n int64) bool { return b.raw.used+b.owed+n <= b.raw.limit/16*7 }
+func (b *budget) admitsReadAhead(n int64) bool {
+	return b.raw.used+b.owed+n <= b.raw.limit/16*7 && b.admitsFetch(n)
+}
 
 func (b *budget) admitsLoan(raw, decoded int64) bool {
 	return b.raw.lent+raw <= b.raw.limit/16*7 && b.decoded.lent+decoded <= b.decoded.limit*3/4

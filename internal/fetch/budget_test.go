@@ -39,3 +39,14 @@ func TestADebtHoldsFetchesBackButCannotStopThem(t *testing.T) {
 		t.Error("the debt is paid, and fetches are still held back")
 	}
 }
+
+func TestFetchesLeaveRoomForABatchOfUnknownSize(t *testing.T) {
+	t.Parallel()
+	f := &Fetcher{budget: newBudget(1 << 20), cluster: cluster.New(nil)}
+	f.budget.decoded.used, f.budget.views.used = f.budget.decoded.limit, f.budget.views.limit
+	for fetches(waitingOn(f, 1, 0)) {
+	}
+	if free := f.budget.limit() - f.budget.used(); free < f.budget.limit()/4 {
+		t.Errorf("%d of %d bytes are free", free, f.budget.limit())
+	}
+}

@@ -128,7 +128,7 @@ func (f *Fetcher) Owe(bytes int64) {
 func (f *Fetcher) Pressed() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.budget.raw.used+f.budget.owed > f.budget.raw.limit*3/4 || f.decodedFreed != nil
+	return !f.budget.admitsFetch(f.budget.raw.limit/4) || f.decodedFreed != nil
 }
 
 // Reroute sends each cursor to the leader that the cluster now knows.

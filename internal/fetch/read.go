@@ -39,6 +39,8 @@ type reading struct {
 	viewsUsed      int
 	lent, forsaken bool
 
+	parkedRaw, parkedDecoded int64 // what it held when it last parked
+
 	putOff bool  // the walker stopped at a batch that waits for memory
 	need   int64 // how much
 }
@@ -117,6 +119,7 @@ func (c *Cursor) Forsake() { c.forsaken = true }
 
 // Park frees all that the cursor holds. The next Read fetches again, from the offset.
 func (c *Cursor) Park(offset int64) {
+	c.parkedRaw, c.parkedDecoded = c.raw, c.decoded
 	c.release(true)
 	c.walker, c.damage, c.putOff, c.need = batch.NewWalker(c.partition, offset, (*inflater)(c)), nil, false, 0
 	c.f.mu.Lock()
@@ -124,6 +127,13 @@ func (c *Cursor) Park(offset int64) {
 	c.dropQueue()
 	c.offset, c.parked, c.outOfRange = offset, true, false
 	c.moves++
+}
+
+// CouldLend reports whether what the cursor gave up in Park could be lent now.
+func (c *Cursor) CouldLend() bool {
+	c.f.mu.Lock()
+	defer c.f.mu.Unlock()
+	return c.f.budget.admitsLoan(c.parkedRaw, c.parkedDecoded)
 }
 
 // Close stops the cursor and frees all that it holds.
