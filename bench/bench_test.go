@@ -71,12 +71,12 @@ func TestTargetsAreJudgedOnMedians(t *testing.T) {
 		{Name: "a", Runs: []figures{{cpu: 9000}, {cpu: 100}, {cpu: 90}}},
 		{Name: "b", Runs: []figures{{cpu: 250}, {cpu: 1}, {cpu: 300}}},
 	}}
-	if err := r.conclude([]target{{"a", cpu, "b", atMost, 0.4}, {"a", cpu, "b", under, 0.4}, {"b", cpu, "", atLeast, 251}}); err != nil {
+	if err := r.conclude([]target{{"a", cpu, "b", atMost, 0.4}, {"a", cpu, "b", under, 0.4}, {"b", cpu, "", atLeast, 301}}); err != nil {
 		t.Fatal(err)
 	}
 	var page bytes.Buffer
 	printTargets(&page, []result{r})
-	for _, row := range []string{"| 0.4x | ≤ 0.4x | met |", "| 0.4x | < 0.4x | MISSED |", "| 250 | ≥ 251 | MISSED |"} {
+	for _, row := range []string{"| 0.4x | ≤ 0.4x | met‡ |", "| 0.4x | < 0.4x | MISSED‡ |", "| 250 | ≥ 301 | MISSED |"} {
 		if !strings.Contains(page.String(), row) {
 			t.Errorf("no %q in\n%s", row, &page)
 		}

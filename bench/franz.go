@@ -19,37 +19,57 @@ func (t *trial) groupOptions(extra ...kgo.Opt) []kgo.Opt {
 // franz-go commits only what came before the latest poll.
 func franzLoop(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
-		opts := t.groupOptions()
-		if pooled {
-			opts = append(opts, kgo.WithPools(&pools{batchBytes: t.Data.BatchBytes}))
+		return eachPoll(ctx, t.groupOptions(t.poolOptions(pooled)...), h.inTurn(pooled))
+	}
+}
+
+// eachPoll hands over the polls of a new client until ctx ends.
+func eachPoll(ctx context.Context, opts []kgo.Opt, handle func(*kgo.Client, kgo.Fetches) error) error {
+	client, err := kgo.NewClient(opts...)
+	if err != nil {
+		return err
+	}
+	defer client.CloseAllowingRebalance()
+	for {
+		fetches := client.PollFetches(ctx)
+		err := fetches.Err()
+		if err == nil {
+			err = handle(client, fetches)
 		}
-		client, err := kgo.NewClient(opts...)
 		if err != nil {
-			return err
-		}
-		defer client.Close()
-		for {
-			fetches := client.PollFetches(ctx)
-			if err := fetches.Err(); err != nil {
-				return unlessStopped(ctx, err)
-			}
-			fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-				for _, r := range p.Records {
-					h(r.Partition, r.Key, r.Value)
-					if pooled {
-						r.Recycle()
-					}
-				}
-			})
+			return unlessStopped(ctx, err)
 		}
 	}
 }
 
-func poolOptions(pooled bool) []kgo.Opt {
+func (h handler) forFranz(pooled bool) func(*kgo.Record) {
+	return func(r *kgo.Record) {
+		h(r.Partition, r.Key, r.Value)
+		if pooled {
+			r.Recycle()
+		}
+	}
+}
+
+func (h handler) inTurn(pooled bool) func(*kgo.Client, kgo.Fetches) error {
+	return func(_ *kgo.Client, fetches kgo.Fetches) error {
+		fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+			for _, r := range p.Records { // not through forFranz, which would cost a call for each
+				h(r.Partition, r.Key, r.Value)
+				if pooled {
+					r.Recycle()
+				}
+			}
+		})
+		return nil
+	}
+}
+
+func (t *trial) poolOptions(pooled bool) []kgo.Opt {
 	if !pooled {
 		return nil
 	}
-	return []kgo.Opt{kgo.WithPools(&pools{batchBytes: batchBytes})}
+	return []kgo.Opt{kgo.WithPools(&pools{batchBytes: t.Data.BatchBytes})}
 }
 
 // pools reuses franz-go's records and decompressed bytes, which are then invalid after the handler.

@@ -10,45 +10,10 @@ import (
 
 // The loops that a user of franz-go writes to get what Weir's other interfaces promise.
 
-// eachPoll hands over the polls of a new client until ctx ends.
-func eachPoll(ctx context.Context, opts []kgo.Opt, handle func(*kgo.Client, kgo.Fetches) error) error {
-	client, err := kgo.NewClient(opts...)
-	if err != nil {
-		return err
-	}
-	defer client.CloseAllowingRebalance()
-	for {
-		fetches := client.PollFetches(ctx)
-		err := fetches.Err()
-		if err == nil {
-			err = handle(client, fetches)
-		}
-		if err != nil {
-			return unlessStopped(ctx, err)
-		}
-	}
-}
-
-func (h handler) forFranz(pooled bool) func(*kgo.Record) {
-	return func(r *kgo.Record) {
-		h(r.Partition, r.Key, r.Value)
-		if pooled {
-			r.Recycle()
-		}
-	}
-}
-
-func (h handler) inTurn(pooled bool) func(*kgo.Client, kgo.Fetches) error {
-	return func(_ *kgo.Client, fetches kgo.Fetches) error {
-		fetches.EachRecord(h.forFranz(pooled))
-		return nil
-	}
-}
-
 // franzAtMostOnce commits each poll before it handles any of it.
 func franzAtMostOnce(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
-		opts := t.groupOptions(append(poolOptions(pooled), kgo.DisableAutoCommit())...)
+		opts := t.groupOptions(append(t.poolOptions(pooled), kgo.DisableAutoCommit())...)
 		return eachPoll(ctx, opts, func(client *kgo.Client, fetches kgo.Fetches) error {
 			if err := client.CommitUncommittedOffsets(ctx); err != nil {
 				return err
@@ -61,14 +26,14 @@ func franzAtMostOnce(pooled bool) consumer {
 // franzNoGuarantee commits in the background whatever has been polled.
 func franzNoGuarantee(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
-		return eachPoll(ctx, t.groupOptions(append(poolOptions(pooled), kgo.GreedyAutoCommit())...), h.inTurn(pooled))
+		return eachPoll(ctx, t.groupOptions(append(t.poolOptions(pooled), kgo.GreedyAutoCommit())...), h.inTurn(pooled))
 	}
 }
 
 // franzNoGroup reads from the beginning, and commits nothing.
 func franzNoGroup(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
-		return eachPoll(ctx, append(poolOptions(pooled), kgo.SeedBrokers(t.Brokers...), kgo.ConsumeTopics(t.Topic),
+		return eachPoll(ctx, append(t.poolOptions(pooled), kgo.SeedBrokers(t.Brokers...), kgo.ConsumeTopics(t.Topic),
 			kgo.FetchIsolationLevel(kgo.ReadCommitted()), t.startOnFetch()), h.inTurn(pooled))
 	}
 }
@@ -78,7 +43,7 @@ func franzNoGroup(pooled bool) consumer {
 func franzUnordered(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
 		handle := h.forFranz(pooled)
-		return eachPoll(ctx, t.groupOptions(poolOptions(pooled)...), func(_ *kgo.Client, fetches kgo.Fetches) error {
+		return eachPoll(ctx, t.groupOptions(t.poolOptions(pooled)...), func(_ *kgo.Client, fetches kgo.Fetches) error {
 			records := fetches.Records()
 			var taken atomic.Int64
 			var pool sync.WaitGroup
@@ -97,7 +62,7 @@ func franzUnordered(pooled bool) consumer {
 
 func franzPerPartition(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
-		return t.runFranz(ctx, h.forFranz(pooled), poolOptions(pooled)...)
+		return t.runFranz(ctx, h.forFranz(pooled), t.poolOptions(pooled)...)
 	}
 }
 

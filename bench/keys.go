@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -66,6 +67,22 @@ func (c cost) drain(from consumer) run {
 			t.figures[bulkRate] = float64(t.tally.total().count()) / t.meter.elapsed().Seconds()
 			return t.finish(ctx)
 		})
+	}
+}
+
+// computing is a handler that works where the others wait. The steps are fixed, since a spin on the
+// clock would do less when it is preempted.
+func computing(c consumer) run {
+	const steps = 3500 // about 5 µs
+	return func(ctx context.Context, t *trial) error {
+		return t.during(ctx, c, func(partition int32, key, value []byte) {
+			h := uint64(len(value))
+			for range steps {
+				h = stir(h)
+			}
+			runtime.KeepAlive(h)
+			t.tally.addParallel(partition, key, value)
+		}, t.finish)
 	}
 }
 

@@ -39,7 +39,7 @@ type share struct {
 func franzLanes(pooled bool) consumer {
 	return func(ctx context.Context, t *trial, h handler) error {
 		l := &lanes{pooled: pooled, seed: maphash.MakeSeed(), polls: make(chan *poll, 1<<14), window: semaphore.NewWeighted(lanesWindow)}
-		client, err := kgo.NewClient(append(poolOptions(pooled),
+		client, err := kgo.NewClient(append(t.poolOptions(pooled),
 			t.groupOptions(kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsRevoked(l.handOver))...)...)
 		if err != nil {
 			return err

@@ -15,8 +15,6 @@ import (
 const (
 	latencyP50 metric = "p50 ms"
 	latencyP99 metric = "p99 ms"
-
-	lingerMillis = 10 // Weir's default, and franz-go's
 )
 
 // endToEnd measures from when a record is given to the producer until its handler starts. Every

@@ -19,9 +19,11 @@ var codecs = map[string]kgo.CompressionCodec{
 	"snappy": kgo.SnappyCompression(), "gzip": kgo.GzipCompression(),
 }
 
-// load makes sure that the dataset's topic holds its records and no others.
-func (c *cluster) load(ctx context.Context, d dataset) error {
-	topic := d.topic()
+// encoder, where it is not nil, rewrites a value for the topic.
+type encoder func(value []byte) ([]byte, error)
+
+// load makes sure that a topic holds the dataset's records and no others.
+func (c *cluster) load(ctx context.Context, topic string, d dataset, encode encoder) error {
 	if ends, err := c.ends(ctx, topic); err == nil && len(ends) > 0 && slices.Equal(ends, d.ends()) {
 		return nil
 	}
@@ -32,7 +34,7 @@ func (c *cluster) load(ctx context.Context, d dataset) error {
 		return err
 	}
 	written, began := volume{}, time.Now()
-	if err := c.write(ctx, d, &written); err != nil {
+	if err := c.write(ctx, topic, d, encode, &written); err != nil {
 		return fmt.Errorf("loading %s: %w", topic, err)
 	}
 	raw, stored := float64(written.raw.Load()), float64(written.stored.Load())
@@ -41,9 +43,9 @@ func (c *cluster) load(ctx context.Context, d dataset) error {
 	return nil
 }
 
-func (c *cluster) write(ctx context.Context, d dataset, written *volume) error {
+func (c *cluster) write(ctx context.Context, topic string, d dataset, encode encoder, written *volume) error {
 	perFlush := max(flushBytes/d.ValueBytes, 1)
-	client, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.DefaultProduceTopic(d.topic()),
+	client, err := kgo.NewClient(kgo.SeedBrokers(c.brokers...), kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ManualFlushing(), kgo.MaxBufferedRecords(perFlush),
 		kgo.ProducerBatchCompression(codecs[d.Codec]), kgo.ProducerBatchMaxBytesFn(d.batchLimit), kgo.WithHooks(written))
 	if err != nil {
@@ -54,6 +56,11 @@ func (c *cluster) write(ctx context.Context, d dataset, written *volume) error {
 	for r := range d.all() {
 		out := r.export()
 		out.Timestamp = timestampOf(r.id)
+		if encode != nil {
+			if out.Value, err = encode(out.Value); err != nil {
+				return err
+			}
+		}
 		if d.Headers {
 			out.Headers = headersOf(r)
 		}

@@ -84,7 +84,7 @@ func (o *options) execute(ctx context.Context) (err error) {
 		return errors.New("no workload is left to run: see -list, and -help for -only, -contenders and -tls-brokers")
 	case o.list:
 		for _, w := range chosen {
-			fmt.Printf("%-26s %s\n", w.name, w.about)
+			fmt.Printf("%-27s %s\n", w.name, w.about)
 		}
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 type meter struct {
 	profile   string // the file for a CPU profile, if any
 	elsewhere bool   // the work is a child's, so this process's memory says nothing
+	inputKiB  int    // records made beforehand, which are not the client's memory
 
 	mu       sync.Mutex
 	from, to reading
@@ -28,6 +29,8 @@ type reading struct {
 	cpu     time.Duration
 	allocs  uint64
 	peakKiB int // 0 where the system does not say
+
+	busyTicks, ticks int // of the whole machine
 }
 
 func (m *meter) start() {
@@ -70,6 +73,7 @@ func (m *meter) read() reading {
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	r := reading{at: time.Now(), allocs: memory.Mallocs, peakKiB: peakKiB()}
+	r.busyTicks, r.ticks = machineTicks()
 	// Children count once they have been waited for, so a contender may be a command-line tool.
 	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
 		var usage syscall.Rusage
@@ -87,6 +91,23 @@ func peakKiB() (kib int) {
 	return kib
 }
 
+// machineTicks returns zeros where the system does not say.
+func machineTicks() (busy, all int) {
+	stat, _ := os.ReadFile("/proc/stat")
+	var user, nice, system, idle, ioWait, irq, softIRQ int
+	_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &ioWait, &irq, &softIRQ)
+	busy = user + nice + system + irq + softIRQ
+	return busy, busy + idle + ioWait
+}
+
+// shareOut divides the machine's busy time between the client and the broker.
+func (f figures) shareOut(cores int) {
+	if busy, ok := f[machineBusy]; ok {
+		f[clientShare] = 100 * f[cpu] * f[rate] / 1e9 / float64(cores)
+		f[brokerShare] = max(busy-f[clientShare], 0)
+	}
+}
+
 // report adds the meter's figures, and writes the profile.
 func (m *meter) report(f figures, records int) error {
 	if m.from.at.IsZero() || !m.to.at.After(m.from.at) {
@@ -97,10 +118,13 @@ func (m *meter) report(f figures, records int) error {
 	if f[cpu] == 0 {
 		f[cpu] = float64(m.to.cpu-m.from.cpu) / n
 	}
+	if ticks := m.to.ticks - m.from.ticks; ticks > 0 {
+		f[machineBusy] = 100 * float64(m.to.busyTicks-m.from.busyTicks) / float64(ticks)
+	}
 	if !m.elsewhere {
 		f[allocs] = float64(m.to.allocs-m.from.allocs) / n
 		if m.to.peakKiB > 0 {
-			f[peakRSS] = float64(m.to.peakKiB) / 1024
+			f[peakRSS] = float64(m.to.peakKiB-m.inputKiB) / 1024
 		}
 	}
 	if m.err != nil || m.profile == "" {

@@ -39,6 +39,7 @@ func produceAll(p producer) run {
 			copy(memory[r.id*size:], r.key)
 			copy(memory[r.id*size+keyBytes:], r.value)
 		}
+		t.meter.inputKiB = len(memory) / 1024
 		runtime.GC() // of what making them left
 		err = p(ctx, t, func(yield func(key, value []byte) bool) {
 			for both := range slices.Chunk(memory, size) {

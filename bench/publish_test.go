@@ -14,8 +14,8 @@ import (
 func threePeers(t *testing.T, targets ...target) result {
 	t.Helper()
 	r := result{Workload: "consume/lz4", About: "small", Matrix: true, Scale: 1, Contenders: []entry{
-		{Name: weirName, Runs: []figures{{cpu: 100, rate: 9e6}}},
-		{Name: "lean", Runs: []figures{{cpu: 200, rate: 1e6}}},
+		{Name: weirName, Runs: []figures{{cpu: 100, rate: 9e6, clientShare: 45, brokerShare: 30}}},
+		{Name: "lean", Runs: []figures{{cpu: 200, rate: 1e6, clientShare: 10, brokerShare: 11}}},
 		{Name: "quick", Runs: []figures{{cpu: 400, rate: 3e6}}},
 		{Name: "slow & steady", Runs: []figures{{cpu: 601, rate: 2e6}}},
 	}}
@@ -84,6 +84,8 @@ func TestPublishRewritesOnlyWhatIsBetweenTheMarkers(t *testing.T) {
 	for _, want := range []string{
 		"| Weir ÷ lean (best peer) | CPU ns/record | 0.5x | ≤ 0.4x | MISSED |",
 		"| small | **100** | 200 | 400 | 601¹ |",
+		"| small | 45 | 30 | 25 |",
+		"**No figures for:** consume/plain (not run), ",
 		"| small | **9,000,000** | 1,000,000† | 3,000,000 | 2,000,000¹ |",
 	} {
 		if !strings.Contains(page, want) {
@@ -129,5 +131,21 @@ func TestTheChartsWorkloadsExist(t *testing.T) {
 		if !slices.ContainsFunc(suite(), func(w workload) bool { return w.name == panel[0] }) {
 			t.Errorf("no workload %s", panel[0])
 		}
+	}
+}
+
+func TestAFailedWorkloadIsNamedAndHasNoFigures(t *testing.T) {
+	t.Parallel()
+	results, absent, err := publishable([]result{{Workload: "consume/plain", Failed: true}, threePeers(t)})
+	if err != nil || len(results) != 1 || absent[0] != "consume/plain (FAILED)" {
+		t.Errorf("got %d results, %v, %v", len(results), absent, err)
+	}
+}
+
+func TestTheBrokerGetsWhatTheClientDidNotTake(t *testing.T) {
+	t.Parallel()
+	f := figures{cpu: 500, rate: 1e6, machineBusy: 90}
+	if f.shareOut(2); f[clientShare] != 25 || f[brokerShare] != 65 {
+		t.Errorf("got %v", f)
 	}
 }

@@ -9,46 +9,13 @@ import (
 	"strings"
 )
 
-// onceMark follows the figures of a peer that was dropped after one run.
-const onceMark = "¹"
+const onceMark, brokerMark, closeMark = "¹", "†", "‡"
 
-var onceNote = fmt.Sprintf("%s One run only: it took over %d times the best peer's CPU, or it is Spring Kafka, which adds to the Java client.", onceMark, slowFactor)
-
-// printFigures prints a workload's medians, with the range of the runs for the first metric.
-func printFigures(w io.Writer, r *result) {
-	fmt.Fprintf(w, "### %s\n\n%s. %s records; median of %d.\n\n", r.Workload, r.About, number(float64(r.Data.Records)), len(r.Contenders[0].Runs))
-	heads := []string{"Contender"}
-	for _, m := range r.Show {
-		heads = append(heads, string(m))
-	}
-	printHeads(w, heads...)
-	for _, e := range r.Contenders {
-		cells := []string{e.Name}
-		for i, m := range r.Show {
-			cells = append(cells, e.cell(m, i == 0))
-		}
-		printRow(w, cells...)
-	}
-	fmt.Fprintln(w)
-	if slices.ContainsFunc(r.Contenders, func(e entry) bool { return e.Dropped }) {
-		fmt.Fprintf(w, "%s\n\n", onceNote)
-	}
-}
-
-func (e entry) cell(m metric, withRange bool) string {
-	median, ok := e.Medians[m]
-	values := e.values(m)
-	switch low, high := slices.Min(values), slices.Max(values); {
-	case !ok:
-		return "n/a"
-	case e.Dropped:
-		return number(median) + onceMark
-	case withRange && low < high:
-		return fmt.Sprintf("%s (%s to %s)", number(median), number(low), number(high))
-	default:
-		return number(median)
-	}
-}
+var legend = fmt.Sprintf(`- ± is half the range of the runs.
+- %s One run only: it took over %d times the best peer's CPU, or it is Spring Kafka, which adds to the Java client.
+- %s The broker took more CPU than the client, so this rate is more the broker's than the client's.
+- %s Within the noise: some single runs would give the other verdict.
+`, onceMark, slowFactor, brokerMark, closeMark)
 
 func printTargets(w io.Writer, results []result) {
 	printHeads(w, "Workload", "Contender", "Metric", "Result", "Target", "Verdict")
@@ -63,6 +30,9 @@ func printTargets(w io.Writer, results []result) {
 			}
 			if v.Met {
 				outcome = "met"
+			}
+			if v.Close {
+				outcome += closeMark
 			}
 			printRow(w, r.Workload, who, string(v.Metric), number(v.Figure)+times, fmt.Sprintf("%s %.3g%s", v.Relation, v.Bound, times), outcome)
 		}
@@ -84,6 +54,54 @@ func number(f float64) string {
 	text := strconv.FormatFloat(f, 'f', 0, 64)
 	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
 		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+// printGroup prints a row for each figure of each workload, and a column for each contender.
+func printGroup(w io.Writer, results []result) {
+	names := contenderNames(results)
+	printHeads(w, append([]string{"Workload", "Figure"}, names...)...)
+	for _, r := range results {
+		label := fmt.Sprintf("**%s**: %s", r.Workload, r.About)
+		for i, m := range r.Show {
+			cells := []string{label, string(m)}
+			for _, name := range names {
+				cells = append(cells, r.entry(name).brief(m, i == 0))
+			}
+			printRow(w, cells...)
+			label = ""
+		}
+	}
+	fmt.Fprintln(w)
+}
+
+func contenderNames(results []result) (names []string) {
+	for _, r := range results {
+		for _, e := range r.Contenders {
+			if !slices.Contains(names, e.Name) {
+				names = append(names, e.Name)
+			}
+		}
+	}
+	return names
+}
+
+// brief is a median with its marks, or nothing if it was not measured.
+func (e entry) brief(m metric, withSpread bool) string {
+	median, ok := e.Medians[m]
+	if !ok {
+		return ""
+	}
+	text, values := number(median), e.values(m)
+	if spread := 50 * (slices.Max(values) - slices.Min(values)) / median; withSpread && median > 0 && spread >= 0.5 {
+		text += fmt.Sprintf(" ±%.0f%%", spread)
+	}
+	if e.Dropped {
+		text += onceMark
+	}
+	if m == rate && e.Medians[brokerShare] > e.Medians[clientShare] {
+		text += brokerMark
 	}
 	return text
 }

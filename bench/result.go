@@ -16,6 +16,7 @@ import (
 // invocations can share a file and a page.
 type result struct {
 	Workload   string    `json:"workload"`
+	Failed     bool      `json:"failed,omitempty"` // and so has nothing else
 	About      string    `json:"about"`
 	Data       dataset   `json:"data"`
 	Scale      float64   `json:"scale"`
@@ -41,6 +42,7 @@ type verdict struct {
 	Best   bool    `json:"best,omitempty"` // Versus was chosen as the best peer
 	Figure float64 `json:"figure"`         // a ratio, if the target has Versus
 	Met    bool    `json:"met"`
+	Close  bool    `json:"close,omitempty"` // some single runs would give the other verdict
 }
 
 func newResult(w *workload, data dataset, o *options, s setup) result {
@@ -96,9 +98,19 @@ func (r *result) conclude(targets []target) error {
 		if !ok {
 			return fmt.Errorf("no figure for the target %+v", t)
 		}
-		r.Verdicts = append(r.Verdicts, verdict{t, best, figure, t.Relation.holds(figure, t.Bound)})
+		r.Verdicts = append(r.Verdicts, verdict{t, best, figure, t.Relation.holds(figure, t.Bound), r.straddles(t)})
 	}
 	return nil
+}
+
+// straddles says whether a target's bound lies within what the single runs gave.
+func (r *result) straddles(t target) bool {
+	own, other := r.entry(t.Contender).values(t.Metric), []float64{1}
+	if t.Versus != "" {
+		other = r.entry(t.Versus).values(t.Metric)
+	}
+	low, high := slices.Min(own)/slices.Max(other), slices.Max(own)/slices.Min(other)
+	return t.Relation.holds(low, t.Bound) != t.Relation.holds(high, t.Bound)
 }
 
 // best names the eligible contender whose median stands in that relation to all the others'.
@@ -113,6 +125,8 @@ func (r *result) best(m metric, better relation, eligible func(name string) bool
 	return name
 }
 
+func (r *result) runs() int { return len(r.Contenders[0].Runs) }
+
 // entry is empty for a contender that did not run.
 func (r *result) entry(name string) entry {
 	if i := slices.IndexFunc(r.Contenders, func(e entry) bool { return e.Name == name }); i >= 0 {
@@ -125,7 +139,9 @@ func isPeer(contender string) bool { return !strings.HasPrefix(contender, weirNa
 
 func (e entry) values(m metric) (values []float64) {
 	for _, run := range e.Runs {
-		values = append(values, run[m])
+		if value, ok := run[m]; ok {
+			values = append(values, value)
+		}
 	}
 	return values
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 )
@@ -37,20 +38,20 @@ func (r *runner) runAll(ctx context.Context, workloads []workload) error {
 		res, err := r.runWorkload(ctx, &w)
 		if err == nil {
 			results = append(results, res)
-			printFigures(os.Stdout, &res)
-			if r.out != "" {
-				err = store(r.out, res)
-			}
-		}
-		if err != nil {
-			log.Printf("%s failed", w.name)
+			printGroup(os.Stdout, []result{res})
+		} else {
+			log.Printf("%s failed: %v", w.name, err)
 			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
+			res = result{Workload: w.name, Failed: true} // so that an earlier result cannot stand for it
+		}
+		if r.out != "" {
+			failures = append(failures, store(r.out, res))
 		}
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	fmt.Print("### Targets\n\n")
+	fmt.Print(legend, "\n")
 	printTargets(os.Stdout, results)
 	return errors.Join(failures...)
 }
@@ -58,7 +59,7 @@ func (r *runner) runAll(ctx context.Context, workloads []workload) error {
 func (r *runner) runWorkload(ctx context.Context, w *workload) (_ result, err error) {
 	data, scratch := w.data.scaled(r.scale), namePrefix+"run-"+rand.Text()[:8]
 	if !w.unloaded {
-		if err := r.kafka.load(ctx, data); err != nil {
+		if err := r.kafka.load(ctx, data.topic(), data, nil); err != nil {
 			return result{}, err
 		}
 	}
@@ -117,7 +118,7 @@ func (r *runner) runOnce(ctx context.Context, c *contender, o *order, want total
 
 // tidy deletes the groups and topics of a workload's runs.
 func (r *runner) tidy(ctx context.Context, scratch string) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	return errors.Join(r.kafka.deleteGroups(ctx, scratch), r.kafka.deleteTopics(ctx, scratch))
 }
@@ -160,5 +161,6 @@ func (c *contender) spawn(ctx context.Context, o *order, want total, timeout tim
 	case s.Checksum != want.checksum():
 		return nil, fmt.Errorf("its checksum is %d, not %d", s.Checksum, want.checksum())
 	}
+	s.Figures.shareOut(runtime.NumCPU())
 	return s.Figures, nil
 }

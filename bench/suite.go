@@ -20,8 +20,8 @@ func suite() []workload {
 		keyWorkloads(),
 		failureWorkloads(),
 		interfaceWorkloads(),
-		latencyWorkloads(),
 		cliWorkloads(),
+		latencyWorkloads(),
 	)
 }
 
@@ -38,3 +38,6 @@ func withSize(bytes int) func(*dataset)    { return func(d *dataset) { d.ValueBy
 func withBatches(bytes int) func(*dataset) { return func(d *dataset) { d.BatchBytes = bytes } }
 func withCodec(name string) func(*dataset) { return func(d *dataset) { d.Codec = name } }
 func withPartitions(n int) func(*dataset)  { return func(d *dataset) { d.Partitions = n } }
+
+func fixed(d *dataset)        { d.Fixed = true }
+func distinctKeys(d *dataset) { d.Keys = 0 }

@@ -1,7 +1,7 @@
 package main
 
 func cliWorkloads() []workload {
-	show, twice := []metric{rate, cpu, peakRSS}, []target{{weirName, rate, kcatName, atLeast, 2}}
+	show, twice := []metric{rate, cpu, brokerShare, peakRSS}, []target{{weirName, rate, kcatName, atLeast, 2}}
 	return []workload{{
 		name: "cli/dump", about: "Keys and values, from a topic to a file",
 		data:       orders(backlog),

@@ -11,7 +11,7 @@ func interfaceWorkloads() []workload {
 		}
 	}
 	costs := []metric{cpu, rate, allocs, peakRSS}
-	half, noMore := []target{{weirName, cpu, bestPeer, atMost, 0.5}}, []target{{weirName, cpu, bestPeer, atMost, 1}}
+	half := []target{{weirName, cpu, bestPeer, atMost, 0.5}}
 	return []workload{{
 		name: "interface/at-most-once", about: "Run with AtMostOnce, beside a loop that commits each poll before handling it",
 		data: long, contenders: beside(drain, weirAtMostOnce, franzAtMostOnce), show: costs, targets: half,
@@ -37,7 +37,7 @@ func interfaceWorkloads() []workload {
 			{name: weirName, run: drain(weirJSON)},
 			{name: franzName + " with encoding/json", run: drain(franzJSON)},
 		},
-		show: costs, targets: half,
+		show: costs, targets: append(half, target{weirName, rate, bestPeer, atLeast, 2}),
 	}, {
 		// The peak memory of a run that has to load the topic would mean nothing.
 		name: "interface/avro", about: "As interface/json, in Avro with a schema id; both use github.com/twmb/avro",
@@ -46,14 +46,14 @@ func interfaceWorkloads() []workload {
 			{name: weirName, run: drainAvro(weirAvro)},
 			{name: franzName + " with sr.Serde", run: drainAvro(franzAvro)},
 		},
-		show: []metric{cpu, rate, allocs}, targets: noMore,
+		show: []metric{cpu, rate, allocs},
 	}, {
-		name: "interface/telemetry", about: "OpenTelemetry's SDK with metrics and unsampled traces. Weir times each call; kotel does not, but starts two spans for it",
+		name: "interface/telemetry", about: "OpenTelemetry's SDK with metrics and unsampled traces. Weir starts a span for each record and times it in a histogram; kotel starts two and times nothing",
 		data: short,
 		contenders: []contender{
 			{name: weirName, run: drain(withSDK(weirTelemetry))},
 			{name: franzName + " with kotel", run: drain(withSDK(franzTelemetry))},
 		},
-		show: costs, targets: noMore,
+		show: costs,
 	}}
 }

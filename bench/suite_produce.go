@@ -5,7 +5,7 @@ import "slices"
 func produceWorkloads() []workload {
 	const intercepted = "Weir with three interceptors"
 	pair := []contender{{name: weirName, run: produceAll(weirProducer(0))}, {name: franzName, run: produceAll(franzProducer)}}
-	show, nearFranz := []metric{cpu, rate}, target{weirName, cpu, franzName, atMost, 1.05}
+	show, nearFranz := []metric{cpu, rate, brokerShare, peakRSS}, target{weirName, cpu, franzName, atMost, 1.05}
 	return []workload{{
 		name: "produce/100B", about: "One goroutine sends 100 B records without waiting; snappy, acks=all, idempotent",
 		data: orders(1_000_000), dropSlow: true, // loaded for the Java client, which takes its records from there

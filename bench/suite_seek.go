@@ -1,7 +1,6 @@
 package main
 
 func seekWorkloads() []workload {
-	fixed := func(d *dataset) { d.Fixed = true }
 	quick := []target{{weirName, roundTrips, "", under, 5}}
 	show := []metric{roundTrips, slowestSeek}
 	return []workload{{
@@ -14,7 +13,7 @@ func seekWorkloads() []workload {
 		contenders: []contender{{name: weirName, run: seekEach(busy)}}, show: show, targets: quick,
 	}, {
 		name: "seek/time", about: "SeekAll to a time, over 1,000 partitions",
-		data: orders(50_000, fixed, func(d *dataset) { d.Partitions = 1000 }), times: laterHalfTwice,
+		data: orders(50_000, fixed, withPartitions(1000)), times: laterHalfTwice,
 		contenders: []contender{{name: weirName, run: seekToTime}},
 		show:       []metric{lookups, seekTrips}, targets: []target{{weirName, lookups, "", atMost, 1}},
 	}, {

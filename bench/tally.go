@@ -19,11 +19,13 @@ func totalOf(key, value []byte) total { return total(digest(key, value))<<32 | 1
 // digest covers what tells records apart: the key's number, the value's id and its length. The
 // other bytes are left to the batch's CRC, since hashing them would cost as much as consuming them.
 func digest(key, value []byte) uint32 {
-	const odd = 0x9e3779b97f4a7c15
 	h := binary.LittleEndian.Uint64(keyDigits(key))*odd + binary.LittleEndian.Uint64(idDigits(value)) + uint64(len(value))
-	h = (h ^ h>>32) * odd
-	return uint32((h ^ h>>32) * odd >> 32)
+	return uint32(stir(stir(h)) >> 32)
 }
+
+const odd = 0x9e3779b97f4a7c15
+
+func stir(h uint64) uint64 { return (h ^ h>>32) * odd }
 
 // tally is the handlers' total, kept in cells so that cores do not contend for it.
 type tally struct {

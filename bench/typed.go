@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
-	"time"
 
 	"github.com/twmb/avro"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -116,41 +113,17 @@ func avroSerde() *sr.Serde {
 func drainAvro(c consumer) run {
 	return func(ctx context.Context, t *trial) error {
 		t.Topic = namePrefix + "avro-" + t.Topic[len(namePrefix):]
-		if ends, err := t.kafka.ends(ctx, t.Topic); err != nil || !slices.Equal(ends, t.Data.ends()) {
-			if err := t.loadAvro(ctx); err != nil {
-				return fmt.Errorf("loading %s: %w", t.Topic, err)
+		serde := avroSerde()
+		err := t.kafka.load(ctx, t.Topic, t.Data, func(value []byte) ([]byte, error) {
+			var p purchase
+			if err := json.Unmarshal(value, &p); err != nil {
+				return nil, err
 			}
+			return serde.Encode(p)
+		})
+		if err != nil {
+			return err
 		}
 		return drain(c)(ctx, t)
 	}
-}
-
-func (t *trial) loadAvro(ctx context.Context) error {
-	if err := t.kafka.deleteTopics(ctx, t.Topic); err != nil { // what an interrupted load left
-		return err
-	}
-	if err := t.kafka.createTopic(ctx, t.Topic, t.Data.Partitions); err != nil {
-		return err
-	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(t.Brokers...), kgo.DefaultProduceTopic(t.Topic),
-		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(time.Second),
-		kgo.ProducerBatchCompression(codecs[t.Data.Codec]), kgo.ProducerBatchMaxBytes(int32(t.Data.BatchBytes)))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	var failure firstError
-	serde := avroSerde()
-	for r := range t.Data.all() {
-		var p purchase
-		out := r.export()
-		if err := json.Unmarshal(r.value, &p); err != nil {
-			return err
-		}
-		if out.Value, err = serde.Encode(p); err != nil {
-			return err
-		}
-		client.Produce(ctx, out, failure.promise)
-	}
-	return failure.flush(ctx, client)
 }

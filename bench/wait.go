@@ -51,3 +51,11 @@ func (g *gate) pass() {
 	g.reached.Store(true)
 	<-g.opened
 }
+
+// unlessStopped drops the error of a consumer that has been told to stop.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

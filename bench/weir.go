@@ -41,15 +41,9 @@ func withWeir(cfg weir.ConsumerConfig, drive func(context.Context, *weir.Consume
 }
 
 var (
-	weirRun   = withWeir(weir.ConsumerConfig{}, driveRun)
-	weirByKey = withWeir(byKey(), driveRun)
-
-	weirRunBatch = withWeir(weir.ConsumerConfig{}, func(ctx context.Context, c *weir.Consumer, h handler) error {
-		return c.RunBatch(ctx, func(_ context.Context, b weir.Batch) error {
-			h.each(b.Records)
-			return nil
-		})
-	})
+	weirRun      = withWeir(weir.ConsumerConfig{}, driveRun)
+	weirByKey    = withWeir(byKey(), driveRun)
+	weirRunBatch = withWeir(weir.ConsumerConfig{}, driveRunBatch)
 
 	weirStream = withWeir(weir.ConsumerConfig{}, func(ctx context.Context, c *weir.Consumer, h handler) error {
 		for b, err := range c.Stream(ctx) {
@@ -68,10 +62,21 @@ func byKey() weir.ConsumerConfig {
 }
 
 func driveRun(ctx context.Context, c *weir.Consumer, h handler) error {
-	return c.Run(ctx, func(_ context.Context, r weir.Record) error {
-		h(r.Partition, r.Key, r.Value)
+	return c.Run(ctx, h.forWeir())
+}
+
+func driveRunBatch(ctx context.Context, c *weir.Consumer, h handler) error {
+	return c.RunBatch(ctx, func(_ context.Context, b weir.Batch) error {
+		h.each(b.Records)
 		return nil
 	})
+}
+
+func (h handler) forWeir() weir.Handler {
+	return func(_ context.Context, r weir.Record) error {
+		h(r.Partition, r.Key, r.Value)
+		return nil
+	}
 }
 
 func (h handler) each(records []weir.Record) {
@@ -81,25 +86,8 @@ func (h handler) each(records []weir.Record) {
 	}
 }
 
-func weirRead(ctx context.Context, t *trial, h handler) error {
-	client, err := t.connect(ctx, t.startOnFetch())
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	for r, err := range client.Read(ctx, weir.Range{Topic: t.Topic}) {
-		if err != nil {
-			return unlessStopped(ctx, err)
-		}
-		h(r.Partition, r.Key, r.Value)
-	}
-	return nil
-}
-
-// unlessStopped drops the error of a consumer that has been told to stop.
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
+// runWeir is Run with the default config, for a handler that is built during the trial.
+func (t *trial) runWeir(ctx context.Context, h weir.Handler) error {
+	drive := func(ctx context.Context, c *weir.Consumer, _ handler) error { return c.Run(ctx, h) }
+	return withWeir(weir.ConsumerConfig{}, drive)(ctx, t, nil)
 }

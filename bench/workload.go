@@ -60,6 +60,15 @@ const (
 	cpu     metric = "CPU ns/record"
 	allocs  metric = "allocations/record"
 	peakRSS metric = "peak RSS MiB"
+
+	machineBusy metric = "machine busy %" // on Linux only
+)
+
+// The shares of the machine's cores, which the runner works out. On an otherwise idle machine,
+// what the client did not take is the broker's.
+const (
+	clientShare metric = "client's % of the cores"
+	brokerShare metric = "broker's % of the cores"
 )
 
 // target bounds a contender's median or, with Versus, its ratio to another contender's.

@@ -15,10 +15,13 @@ final class Meter {
 
   private Usage from;
   private Usage spent;
+  private Ticks ticksFrom;
+  private Ticks ticks;
   private long peakKiB; // 0 where the system does not say
 
   synchronized void start() {
     if (from == null) {
+      ticksFrom = Ticks.now();
       from = Usage.now();
     }
   }
@@ -30,6 +33,7 @@ final class Meter {
   synchronized void stop() throws IOException {
     start(); // A rehearsal can end before its client has joined.
     spent = Usage.now().minus(from);
+    ticks = Ticks.now().minus(ticksFrom);
     if (Files.exists(STATUS)) {
       for (String line : Files.readAllLines(STATUS)) {
         if (line.startsWith("VmHWM:")) {
@@ -49,6 +53,9 @@ final class Meter {
     figures.put("records/s", records / seconds());
     figures.put("CPU ns/record", (double) Math.max(spent.cpu().toNanos(), TICK_NANOS) / records);
     figures.put("JIT ms", (double) spent.compiling().toMillis()); // what the warm-up left undone
+    if (ticks.all() > 0) {
+      figures.put("machine busy %", 100.0 * ticks.busy() / ticks.all());
+    }
     if (peakKiB > 0) {
       figures.put("peak RSS MiB", peakKiB / 1024.0);
     }

@@ -38,7 +38,10 @@ final class Produce {
     send(order.scratch(), meter, () -> false);
     var tally = new Tally();
     Topics.read(order, order.scratch(), tally);
-    return new Sample(tally, meter.figures(order.count()));
+    Map<String, Double> figures = meter.figures(order.count());
+    // The input is not the client's memory.
+    figures.computeIfPresent("peak RSS MiB", (name, peak) -> peak - records.capacity() / 1048576.0);
+    return new Sample(tally, figures);
   }
 
   private void send(String topic, Meter meter, BooleanSupplier over) throws Exception {
