@@ -105,3 +105,30 @@ func TestKeysKeepTheirOrderWhenVeryQuickCallsTurnSlowOrFail(t *testing.T) {
 		}
 	})
 }
+
+func TestSeeksAmongVeryQuickCallsGiveTheirMemoryBack(t *testing.T) {
+	t.Parallel()
+	const records = 20_000
+	topic := newKeyedTopic(t, 1, testkafka.Numbered(0, records))
+	c := topic.consumer(weir.ConsumerConfig{Ordering: weir.Unordered})
+	midway := make(chan struct{}, 1)
+	c.start(func(_ context.Context, r weir.Record) error {
+		if r.Offset == 3000 {
+			midway <- struct{}{}
+		}
+		// Most of the time goes to calls, so that most seeks land among them.
+		for began := time.Now(); time.Since(began) < 400*time.Nanosecond; {
+		}
+		return nil
+	})
+	for range 30 {
+		<-midway
+		if err := c.Seek(t.Context(), weir.Beginning(), topic.partition(0)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.mustStop()
+	if held := c.Status().BufferedBytes; held != 0 {
+		t.Errorf("%d bytes are still counted", held)
+	}
+}

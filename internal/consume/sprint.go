@@ -87,8 +87,9 @@ func (r *reader) sprint(records []batch.Record) {
 			r.loan.cut()
 		}
 	}
-	if rest := r.cutShort; rest.records != nil {
-		r.cutShort = cutShort{}
+	rest := r.cutShort
+	// A pass that has been retired has given its memory back, and would keep any more for good.
+	if r.cutShort = (cutShort{}); rest.records != nil && r.intake.Err() == nil {
 		r.takeBack(rest)
 	}
 }
