@@ -7,10 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-stream/weir/internal/cluster"
 	"github.com/weir-stream/weir/internal/topic"
@@ -141,15 +139,6 @@ func (m *Membership) Leave(ctx context.Context) error {
 	m.Kafka.Close()
 	<-m.polled
 	return err
-}
-
-// commitWatch sees the attempts that franz-go retries without a word.
-type commitWatch struct{ unanswered *atomic.Bool }
-
-func (w commitWatch) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
-	if key == kmsg.OffsetCommit.Int16() && err != nil {
-		w.unanswered.Store(true)
-	}
 }
 
 // SessionError is an error that has put the member out of the group until it joins again.

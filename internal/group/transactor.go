@@ -3,18 +3,14 @@ package group
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-stream/weir/internal/cluster"
-	"github.com/weir-stream/weir/internal/topic"
 )
 
 const (
@@ -98,6 +94,9 @@ func (t *Transactor) Begin() (time.Duration, error) {
 // Produce writes the records, and returns the gravest error of any. If only one record has
 // failed, it returns that too.
 func (t *Transactor) Produce(ctx context.Context, records []*kgo.Record) (culprit *kgo.Record, err error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
 	var ( // Promises run one at a time.
 		last     *kgo.Record
 		gravest  error
@@ -116,9 +115,6 @@ func (t *Transactor) Produce(ctx context.Context, records []*kgo.Record) (culpri
 			close(answered)
 		}
 	}
-	if len(records) == 0 {
-		return nil, nil
-	}
 	t.promises.Add(len(records))
 	for _, r := range records {
 		t.kafka.Produce(ctx, r, promise)
@@ -136,118 +132,8 @@ func (t *Transactor) Produce(ctx context.Context, records []*kgo.Record) (culpri
 	return culprit, fmt.Errorf("producing to topic %.249q: %w", last.Topic, gravest)
 }
 
-// AddOffsets joins commits to the transaction, and returns the errors of those that did not join.
-func (t *Transactor) AddOffsets(ctx context.Context, g Generation, commits Commits) map[topic.Partition]error {
-	failed := make(map[topic.Partition]error)
-	id, epoch, err := t.enlistGroup(ctx)
-	if err != nil {
-		noteFailures(failed, topic.Sorted(commits), nil, err)
-		return failed
-	}
-	for _, partitions := range requestSized(t.member.Group, commits) {
-		req := kmsg.NewPtrTxnOffsetCommitRequest()
-		req.TransactionalID, req.ProducerID, req.ProducerEpoch = t.id, id, epoch
-		req.Group, req.Generation, req.MemberID, req.InstanceID = t.member.Group, g.ID, g.MemberID, g.InstanceID
-		for name, numbers := range topic.Group(partitions) {
-			reqTopic := kmsg.TxnOffsetCommitRequestTopic{Topic: name}
-			for _, number := range numbers {
-				c := commits[topic.Partition{Topic: name, Partition: number}]
-				reqTopic.Partitions = append(reqTopic.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
-					Partition: number, Offset: c.Offset, LeaderEpoch: c.Epoch, Metadata: &c.Metadata,
-				})
-			}
-			req.Topics = append(req.Topics, reqTopic)
-		}
-		resp, err := req.RequestWith(ctx, t.kafka)
-		codes := make(map[topic.Partition]int16, len(partitions))
-		if err == nil {
-			for _, answer := range resp.Topics {
-				for _, p := range answer.Partitions {
-					codes[topic.Partition{Topic: answer.Topic, Partition: p.Partition}] = p.ErrorCode
-				}
-			}
-		}
-		noteFailures(failed, partitions, codes, err)
-	}
-	return failed
-}
-
-func (t *Transactor) enlistGroup(ctx context.Context) (id int64, epoch int16, err error) {
-	if id, epoch, err = t.kafka.ProducerID(ctx); err != nil {
-		return 0, 0, err
-	}
-	req := &kmsg.AddOffsetsToTxnRequest{TransactionalID: t.id, ProducerID: id, ProducerEpoch: epoch, Group: t.member.Group}
-	return id, epoch, afterMarkers(ctx, func() error {
-		resp, err := req.RequestWith(ctx, t.kafka)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(resp.ErrorCode)
-	})
-}
-
-// afterMarkers repeats a request for as long as the coordinator is busy ending a transaction.
-func afterMarkers(ctx context.Context, request func() error) error {
-	for {
-		if err := request(); !errors.Is(err, kerr.ConcurrentTransactions) || !cluster.Sleep(ctx, concurrentBackoff) {
-			return err
-		}
-	}
-}
-
 // Commit ends a transaction in which something was produced, and nothing failed.
 // After an error its outcome is unknown.
 func (t *Transactor) Commit(ctx context.Context) error {
 	return t.kafka.EndTransaction(ctx, kgo.TryCommit)
-}
-
-// Store writes commits in a transaction of their own, and returns the errors of those that are not
-// known to be stored. Unlike an ordinary commit, it cannot land after a Fence.
-func (t *Transactor) Store(ctx context.Context, g Generation, commits Commits) map[topic.Partition]error {
-	failed, err := make(map[topic.Partition]error), kgo.ErrClientClosed
-	if t.kafka != nil {
-		if failed = t.AddOffsets(ctx, g, commits); len(failed) == len(commits) {
-			return failed
-		}
-		err = t.commitEmpty(ctx)
-	}
-	if err != nil {
-		noteFailures(failed, cluster.Missing(topic.Sorted(commits), failed), nil, err)
-	}
-	return failed
-}
-
-// commitEmpty goes past franz-go, which would not end a transaction that has no records.
-func (t *Transactor) commitEmpty(ctx context.Context) error {
-	id, epoch, err := t.kafka.ProducerID(ctx)
-	if err != nil {
-		return err
-	}
-	req := &kmsg.EndTxnRequest{TransactionalID: t.id, ProducerID: id, ProducerEpoch: epoch, Commit: true}
-	return afterMarkers(ctx, func() error {
-		resp, err := req.RequestWith(ctx, t.kafka)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(resp.ErrorCode)
-	})
-}
-
-// answerWatch counts the requests that steer a transaction, less their answers.
-type answerWatch struct{ unanswered atomic.Int64 }
-
-func steersTransaction(key kmsg.Key) bool {
-	return key == kmsg.AddPartitionsToTxn || key == kmsg.AddOffsetsToTxn || key == kmsg.TxnOffsetCommit || key == kmsg.EndTxn
-}
-
-func (w *answerWatch) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, _ error) {
-	if steersTransaction(kmsg.Key(key)) {
-		w.unanswered.Add(1)
-	}
-}
-
-func (w *answerWatch) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
-	if steersTransaction(kmsg.Key(key)) && err == nil {
-		w.unanswered.Add(-1)
-	}
 }
