@@ -1,7 +1,7 @@
 // Package consume runs partitions. A record's way through it is: the pass's reader takes it from
-// a fetch cursor (reader.go), it becomes part of a job (job.go) that a worker runs (worker.go) or
-// a stream pulls (stream.go), a failure is judged (failure.go), and the committer stores the
-// progress (committer.go).
+// a fetch cursor (reader.go), and lends or queues it (admit.go, sprint.go). It becomes part of a
+// job (job.go) that a worker runs (worker.go) or a stream pulls (stream.go), a failure is judged
+// (failure.go), and the committer stores the progress (committer.go).
 //
 // Engine does that for whichever partitions it is given. Member gives it those of a consumer
 // group, and Range those of a range.

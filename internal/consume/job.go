@@ -27,13 +27,13 @@ const (
 type job struct {
 	Delivery
 	pass      *pass
-	records   []batch.Record // those not yet settled; fixed while the job runs
+	records   []batch.Record // those not yet settled; fixed while the job runs, even if it is cut
 	items     []*item
 	storage   []batch.Record // for records that are not lent; kept when the job is reused
 	bytes     int64
 	index     int // in pass.jobs
 	phase     phase
-	sprinting bool // and not yet cut
+	sprinting bool // it is a sprint that has not been cut
 
 	// A running job's progress through its records, written without the lock.
 	started, done atomic.Int32 // started may have the bit cutOff

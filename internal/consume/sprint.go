@@ -16,14 +16,14 @@ const (
 	mostLooks      = 20                          // at a sprint that no worker has taken
 	shortestSprint = 8                           // records
 
-	timeEvery   = 16 // records
-	quickEnough = 8  // timings
+	timeEvery   = 16 // records between two timings
+	quickEnough = 8  // quick timings before the first sprint
 )
 
 // pace is how quick the handler has been.
 type pace struct {
 	untimed int // records since the last timing
-	streak  int
+	streak  int // quick timings, less twice the slow ones
 }
 
 func (p *pace) quick() bool { return p.streak >= quickEnough }
@@ -115,7 +115,7 @@ func (r *reader) takeBack(rest cutShort) {
 	}
 	if j := r.loan; j != nil {
 		r.queue(rest.records, 0, rest.started)
-		j.items = e.sched.Take(r.lane, j.items)
+		j.items = e.sched.Take(r.lane, j.items) // so that it holds their keys
 		// The job's records are still views, so their buffers are now the queue's to pay for.
 		r.loan, j.bytes = nil, j.bytes+r.rest.Pinned
 		e.charge(r.pass, r.rest.Pinned)
