@@ -121,7 +121,7 @@ func TestSeeksAmongVeryQuickCallsGiveTheirMemoryBack(t *testing.T) {
 		}
 		return nil
 	})
-	for range 30 {
+	for range 100 {
 		<-midway
 		if err := c.Seek(t.Context(), weir.Beginning(), topic.partition(0)); err != nil {
 			t.Fatal(err)
