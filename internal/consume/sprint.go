@@ -54,7 +54,7 @@ type cutShort struct {
 
 // maySprint reports whether the settings allow it.
 func (e *Engine) maySprint() bool {
-	return e.cfg.Ordering != ByPartition && e.cfg.Limiter == nil && !e.fillsBatches()
+	return e.cfg.Ordering != ByPartition && e.cfg.Key == nil && e.cfg.Limiter == nil && !e.fillsBatches()
 }
 
 // wantsSprint leaves room in the queue for all that a cut would pin.
