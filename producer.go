@@ -44,6 +44,7 @@ type Producer[K, V any] struct {
 	chain         chain[K, V]
 	transactional bool
 	hooked        bool // franz-go hooks are set, and may want the sender's context
+	reuses        bool // no user code sees the records, so none can keep one
 	sender        *produce.Sender
 	stock         produce.Stock[send[K, V]]
 	log           *slog.Logger
@@ -76,6 +77,7 @@ func NewProducer[K, V any](c *Client, cfg ProducerConfig[K, V]) (*Producer[K, V]
 		}
 		hooks, _ := kafka.OptValue(kgo.WithHooks).([]kgo.Hook)
 		p.hooked = len(hooks) > 0
+		p.reuses = !p.hooked && !slices.ContainsFunc(cfg.Kafka, func(opt kgo.Opt) bool { return options.Partitioner(opt) != nil })
 	}
 	p.sender = produce.NewSender(kafka, errProducerClosed)
 	return p, nil

@@ -3,6 +3,7 @@ package weir_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -194,16 +195,17 @@ func TestFailuresWithNoCallbackSurfaceOnce(t *testing.T) {
 	}
 }
 
-func TestAPanickingCallbackIsLoggedAndStopsNothing(t *testing.T) {
+func TestACallbackThatPanicsOrExitsStopsNothing(t *testing.T) {
 	t.Parallel()
 	cluster := testkafka.New(t)
 	m := textMessage{Topic: cluster.Topic(1)}
 	p := openTextProducer(t, cluster.Connect())
 	called := false
 	p.SendAsync(t.Context(), m, func(weir.Metadata, error) { panic("boom") })
+	p.SendAsync(t.Context(), m, func(weir.Metadata, error) { runtime.Goexit() })
 	p.SendAsync(t.Context(), m, func(weir.Metadata, error) { called = true })
 	if mustFlush(t, p); !called {
-		t.Error("the second callback was not called")
+		t.Error("the last callback was not called")
 	}
 	cluster.Logs.Await("callback panicked", "boom", "stack=")
 }

@@ -30,9 +30,9 @@ type send[K, V any] struct {
 	value []byte
 }
 
-// newSend returns a send that Finish will put back. A hook may keep the record that it is shown.
+// newSend returns a send that Finish will put back.
 func (p *Producer[K, V]) newSend(done func(Metadata, error)) *send[K, V] {
-	if p.hooked {
+	if !p.reuses {
 		return &send[K, V]{producer: p, done: done}
 	}
 	s, shelf := p.stock.Take()

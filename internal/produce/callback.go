@@ -37,28 +37,42 @@ func (s *Sender) finish(m *Message, err error) {
 	s.results = append(s.results, m)
 	if !s.calling {
 		s.calling = true
-		go Callback(s.callBack)
+		go Callback(func() { s.callBack(nil) })
 	}
 }
 
-// callBack hands over results in order, until none is waiting.
-func (s *Sender) callBack() {
-	for batch := s.nextBatch(nil); batch != nil; batch = s.nextBatch(batch) {
-		var sends int
-		var freed load
-		for i, m := range batch {
-			round := m.round
-			sends++
-			freed.records += m.held.records
-			freed.bytes += m.held.bytes
-			m.to.Finish(m.err)
-			// Ending a run of sends at once keeps this goroutine off the senders' lock.
-			if i == len(batch)-1 || batch[i+1].round != round {
-				if round != nil {
-					s.gate.end(round, sends, freed)
-				}
-				sends, freed = 0, load{}
+// callBack hands over results in order, beginning with any left over, until none is waiting.
+func (s *Sender) callBack(left []*Message) {
+	var (
+		round *Round
+		sends int
+		freed load
+	)
+	// Ending a run of sends at once keeps this goroutine off the senders' lock.
+	endRun := func() {
+		if round != nil {
+			s.gate.end(round, sends, freed)
+		}
+		round, sends, freed = nil, 0, load{}
+	}
+	defer func() {
+		if sends > 0 { // A callback has ended the goroutine, as t.Fatal does.
+			endRun()
+			go Callback(func() { s.callBack(left) })
+		}
+	}()
+	for batch := left; ; left = batch {
+		for len(left) > 0 {
+			m := left[0]
+			if left = left[1:]; m.round != round {
+				endRun()
 			}
+			round, sends, freed = m.round, sends+1, load{freed.records + m.held.records, freed.bytes + m.held.bytes}
+			m.to.Finish(m.err)
+		}
+		endRun()
+		if batch = s.nextBatch(batch); batch == nil {
+			return
 		}
 	}
 }
