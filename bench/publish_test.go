@@ -14,9 +14,9 @@ import (
 func threePeers(t *testing.T, targets ...target) result {
 	t.Helper()
 	r := result{Workload: "consume/lz4", About: "small", Matrix: true, Scale: 1, Contenders: []entry{
-		{Name: weirName, Runs: []figures{{cpu: 100, rate: 9e6, clientShare: 45, brokerShare: 30}}},
-		{Name: "lean", Runs: []figures{{cpu: 200, rate: 1e6, clientShare: 10, brokerShare: 11}}},
-		{Name: "quick", Runs: []figures{{cpu: 400, rate: 3e6}}},
+		{Name: weirName, Runs: []figures{{cpu: 100, rate: 9e6, clientShare: 45, brokerShare: 40}}},
+		{Name: "lean", Runs: []figures{{cpu: 200, rate: 1e6, clientShare: 10, brokerShare: 40}}},
+		{Name: "quick", Runs: []figures{{cpu: 400, rate: 3e6, clientShare: 10, brokerShare: 20}}},
 		{Name: "slow & steady", Runs: []figures{{cpu: 601, rate: 2e6}}},
 	}}
 	r.dropSlow(targets)
@@ -84,7 +84,7 @@ func TestPublishRewritesOnlyWhatIsBetweenTheMarkers(t *testing.T) {
 	for _, want := range []string{
 		"| Weir ÷ lean (best peer) | CPU ns/record | 0.5x | ≤ 0.4x | MISSED |",
 		"| small | **100** | 200 | 400 | 601¹ |",
-		"| small | 45 | 30 | 25 |",
+		"| small | 45 | 40 | 15 |",
 		"**No figures for:** consume/plain (not run), ",
 		"| small | **9,000,000** | 1,000,000† | 3,000,000 | 2,000,000¹ |",
 	} {

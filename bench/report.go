@@ -13,7 +13,7 @@ const onceMark, brokerMark, closeMark = "¹", "†", "‡"
 
 var legend = fmt.Sprintf(`- ± is half the range of the runs.
 - %s One run only: it took over %d times the best peer's CPU, or it is Spring Kafka, which adds to the Java client.
-- %s The broker took more CPU than the client, so this rate is more the broker's than the client's.
+- %s The broker is the limit: it took over a third of the cores, and more than the client.
 - %s Within the noise: some single runs would give the other verdict.
 `, onceMark, slowFactor, brokerMark, closeMark)
 
@@ -100,7 +100,7 @@ func (e entry) brief(m metric, withSpread bool) string {
 	if e.Dropped {
 		text += onceMark
 	}
-	if m == rate && e.Medians[brokerShare] > e.Medians[clientShare] {
+	if m == rate && e.Medians[brokerShare] > max(e.Medians[clientShare], 100.0/3) {
 		text += brokerMark
 	}
 	return text
