@@ -17,7 +17,7 @@ import (
 )
 
 // trialTimeout ends a run of scale 1 that hangs.
-const trialTimeout = 90 * time.Second
+const trialTimeout = 3 * time.Minute
 
 // slowFactor is how far behind the best a peer must be for one run to settle it.
 const slowFactor = 3
