@@ -19,7 +19,7 @@ import (
 
 const (
 	namePrefix = "weir-bench-" // of every topic and group that the benchmark makes
-	ownPort    = 24092         // not the script's default, so that a developer's cluster survives
+	ownPort    = 23092         // not the script's default, so that a developer's cluster survives
 )
 
 // startKafka starts one broker, and notes its addresses in the options.
