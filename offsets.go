@@ -45,8 +45,8 @@ func (c *Client) CommittedOffsets(ctx context.Context, group string, topics ...s
 }
 
 // CommitOffsets stores a position for a group, and returns the offsets that it stored. With no
-// topics it takes those that [AtOffsets] lists, or else the one that the group has commits in.
-// Several must be named, since even a rewind of a retry topic can pass over records that still wait.
+// topics it takes those that [AtOffsets] lists, or else those that the group has commits for. Then it
+// refuses a rewind that moves another topic forward, as that may skip records which wait for a retry.
 // It refuses a group with live members.
 func (c *Client) CommitOffsets(ctx context.Context, group string, to Position, topics ...string) (Offsets, error) {
 	store, err := c.offsetsOf(group)
@@ -54,7 +54,7 @@ func (c *Client) CommitOffsets(ctx context.Context, group string, to Position, t
 		return nil, err
 	}
 	reset, err := consume.PlanReset(ctx, cluster.New(c.kafka), store, to.at, topics)
-	if err == nil && len(topics) == 0 {
+	if err == nil && len(topics) == 0 && reset.GoesBothWays() {
 		err = refuseSeveralTopics(group, to, reset, "as arguments")
 	}
 	if err == nil {

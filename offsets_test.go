@@ -42,7 +42,7 @@ func TestCommitOffsetsMovesAStoppedGroupAndRefusesALiveOne(t *testing.T) {
 	r.wantCommit(0, 5)
 }
 
-func TestCommitOffsetsDoesNotMoveARetryTopicUnasked(t *testing.T) {
+func TestCommitOffsetsDoesNotSkipWaitingRetriesUnasked(t *testing.T) {
 	r := newTopicRig(t, 1, 5)
 	retries := r.topic + "-retry"
 	r.CreateTopic(retries, 1)
@@ -50,9 +50,12 @@ func TestCommitOffsetsDoesNotMoveARetryTopicUnasked(t *testing.T) {
 	r.Commit(r.group, r.topic, 0, 3, "")
 	r.Commit(r.group, retries, 0, 1, "")
 
-	_, err := r.client.CommitOffsets(r.ctx(), r.group, weir.End())
+	_, err := r.client.CommitOffsets(r.ctx(), r.group, weir.AtOffset(2))
 	r.wantError(err, retries)
 	r.wantCommit(0, 3)
+	_, err = r.client.CommitOffsets(r.ctx(), r.group, weir.AtOffset(1))
+	r.must(err)
+	r.wantCommit(0, 1)
 
 	c, err := weir.NewConsumer(r.client, weir.ConsumerConfig{
 		Group: r.group, TopicPattern: r.topic + ".*",

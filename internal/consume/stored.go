@@ -88,6 +88,17 @@ type Reset struct {
 	commits group.Commits
 }
 
+// GoesBothWays reports whether some commits would move back and others forward.
+func (r *Reset) GoesBothWays() bool {
+	var back, forward bool
+	for tp, to := range r.To {
+		if from, committed := r.From[tp]; committed {
+			back, forward = back || to < from, forward || to > from
+		}
+	}
+	return back && forward
+}
+
 // PlanReset resolves a position for a group, in whole topics and in single partitions. Given
 // neither, it takes those that the position lists, or else the topics that the group has commits for.
 func PlanReset(ctx context.Context, c *cluster.Cluster, store group.Offsets, to position.Position, whole []string, single ...topic.Partition) (*Reset, error) {
