@@ -72,7 +72,7 @@ func TestCommitOffsetsDoesNotSkipWaitingRetriesUnasked(t *testing.T) {
 func TestExactlyOnceRefusesToCommitOffsetsApartFromTheirOutput(t *testing.T) {
 	r := newTopicRig(t, 1, 5)
 	r.wantError(r.joined(weir.ConsumerConfig{Guarantee: weir.ExactlyOnce}).CommitOffsets(r.ctx(), weir.End()), "use Seek")
-	r.wantCommit(0, 0)
+	r.awaitCommit(0, 0) // A transaction shows its offsets a moment after it has committed.
 }
 
 func TestAnEmptyTopicNameIsAnError(t *testing.T) {
